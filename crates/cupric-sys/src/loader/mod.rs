@@ -1,0 +1,11 @@
+//! Finds and opens NVIDIA's libraries.
+
+mod driver;
+mod installation;
+mod os;
+mod places;
+mod search;
+mod toolkit;
+
+pub(crate) use os::Module;
+pub(crate) use toolkit::load;

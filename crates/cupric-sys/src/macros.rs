@@ -1,0 +1,168 @@
+//! The macros that the generated modules are written in.
+
+/// A C enum, as an integer newtype: a newer library may return values that no header lists.
+macro_rules! c_enum {
+    ($name:ident($repr:ty): $($short:ident = $value:literal, $c_name:literal;)*) => {
+        #[repr(transparent)]
+        #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+        pub struct $name(pub $repr);
+
+        impl $name {
+            $(
+                #[doc(alias = $c_name)]
+                pub const $short: Self = Self($value);
+            )*
+
+            /// The C name of this value, if the headers have one.
+            #[inline]
+            #[allow(unreachable_patterns)]
+            pub const fn name(self) -> Option<&'static str> {
+                match self.0 {
+                    $($value => Some($c_name),)*
+                    _ => None,
+                }
+            }
+        }
+
+        impl core::fmt::Debug for $name {
+            #[inline]
+            fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
+                match self.name() {
+                    Some(name) => f.write_str(name),
+                    None => f.debug_tuple(stringify!($name)).field(&self.0).finish(),
+                }
+            }
+        }
+    };
+}
+
+/// A C struct or union, checked against the size and alignment that clang gave it.
+macro_rules! record {
+    (
+        $(#[$attribute:meta])* $kind:ident $name:ident, size $size:literal, align $align:literal:
+        $($field:ident: $ty:ty,)*
+    ) => {
+        #[repr(C)]
+        $(#[$attribute])*
+        #[derive(Clone, Copy)]
+        pub $kind $name {
+            $(pub $field: $ty,)*
+        }
+
+        impl Default for $name {
+            /// All zeros, as NVIDIA's libraries require of reserved fields.
+            #[inline]
+            fn default() -> Self {
+                // SAFETY: every field is made of numbers, raw pointers and optional function pointers.
+                unsafe { core::mem::zeroed() }
+            }
+        }
+
+        #[cfg(target_pointer_width = "64")]
+        const _: () = assert!(size_of::<$name>() == $size && align_of::<$name>() == $align);
+    };
+}
+
+/// What a handle points to.
+macro_rules! opaque {
+    ($name:ident) => {
+        #[repr(C)]
+        pub struct $name([u8; 0]);
+    };
+}
+
+/// A library's table of functions, with a method for each.
+macro_rules! functions {
+    (
+        $(#[$doc:meta])* $table:ident:
+        $(fn $name:ident($($parameter:ident: $ty:ty),*) -> $returns:ty;)*
+    ) => {
+        /// The position of each function in the table.
+        enum Index {
+            $($name,)*
+            Count,
+        }
+
+        $(#[$doc])*
+        ///
+        /// Each method gives [`MissingSymbol`](crate::MissingSymbol) if the library lacks its function.
+        ///
+        /// # Safety
+        ///
+        /// The caller of a method must meet the requirements that NVIDIA documents for the C function.
+        pub struct $table {
+            library: crate::Library,
+            slots: [crate::library::Slot; Index::Count as usize],
+        }
+
+        impl $table {
+            pub(crate) fn new(library: crate::Library) -> Self {
+                let slots = [const { crate::library::Slot::new() }; Index::Count as usize];
+                Self { library, slots }
+            }
+
+            /// The file that was loaded, with symbolic links resolved.
+            pub fn path(&self) -> &std::path::Path {
+                self.library.path()
+            }
+
+            $(
+                #[inline]
+                pub unsafe fn $name(&self, $($parameter: $ty),*) -> Result<$returns, crate::MissingSymbol> {
+                    let slot = &self.slots[Index::$name as usize];
+                    match slot.get(&self.library, &stringify!($name)) {
+                        // SAFETY: NVIDIA's headers give the symbol this signature, its library is
+                        // never unloaded, and the caller vouches for the arguments.
+                        Ok(address) => Ok(unsafe {
+                            core::mem::transmute::<*mut core::ffi::c_void, unsafe extern "C" fn($($ty),*) -> $returns>(address)($($parameter),*)
+                        }),
+                        Err(missing) => Err(missing),
+                    }
+                }
+            )*
+        }
+
+        impl core::fmt::Debug for $table {
+            fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
+                f.debug_tuple(stringify!($table)).field(&self.path()).finish()
+            }
+        }
+    };
+}
+
+/// Connects the table of a library other than the driver to its entry in `components`.
+#[allow(unused_macros, reason = "each use is behind a cargo feature")]
+macro_rules! loadable {
+    ($table:ident, $component:ident) => {
+        impl $table {
+            /// Loads the library for the newest CUDA major that the driver can run.
+            pub fn load() -> Result<&'static Self, crate::LoadError> {
+                crate::components::$component.load().map(Self::of)
+            }
+
+            /// Loads the library for the given CUDA major, whatever the driver.
+            pub fn load_major(major: u32) -> Result<&'static Self, crate::LoadError> {
+                crate::components::$component
+                    .load_major(major)
+                    .map(Self::of)
+            }
+
+            /// The CUDA major that the library was loaded for.
+            pub fn cuda_major(&self) -> u32 {
+                self.library.cuda_major()
+            }
+
+            fn of(library: crate::Library) -> &'static Self {
+                static TABLES: std::sync::Mutex<Vec<&$table>> = std::sync::Mutex::new(Vec::new());
+                let mut tables = TABLES
+                    .lock()
+                    .unwrap_or_else(std::sync::PoisonError::into_inner);
+                let known = tables
+                    .iter()
+                    .find(|table| table.library == library)
+                    .copied();
+                known.unwrap_or_else(|| tables.push_mut(Box::leak(Box::new(Self::new(library)))))
+            }
+        }
+    };
+}

@@ -1,0 +1,140 @@
+//! The contents of `libraries.toml`.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use anyhow::{Context, Result, ensure};
+use indexmap::IndexMap;
+use serde::Deserialize;
+
+/// Libraries by the name of their module and cargo feature.
+pub(crate) type Config = IndexMap<String, Library>;
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Library {
+    pub(crate) title: String,
+    #[serde(default)]
+    pub(crate) needs: Vec<String>,
+    /// By CUDA major. Empty for the driver, which belongs to no toolkit.
+    #[serde(default)]
+    pub(crate) cuda: BTreeMap<u32, Files>,
+    pub(crate) bindings: Option<Bindings>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Files {
+    pub(crate) linux: String,
+    pub(crate) windows: Option<String>,
+    pub(crate) package: String,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Bindings {
+    pub(crate) table: String,
+    pub(crate) headers: Vec<String>,
+    pub(crate) allow: String,
+    pub(crate) wheels: BTreeMap<Release, Vec<String>>,
+    #[serde(default)]
+    pub(crate) types_from: Vec<String>,
+    #[serde(default)]
+    pub(crate) differences: Differences,
+}
+
+/// What to do about names whose declaration differs between releases.
+#[derive(Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub(crate) struct Differences {
+    /// Left out of the bindings.
+    pub(crate) omit: Vec<String>,
+    /// Records that only gain fields in their reserved space.
+    pub(crate) extended: Vec<String>,
+    /// Kept once for each major, as `NAME_cuda12` and `NAME_cuda13`.
+    pub(crate) per_major: Vec<String>,
+    /// The release whose declaration also serves the earlier ones.
+    pub(crate) take: BTreeMap<String, Release>,
+}
+
+/// A CUDA release, such as 12.9.
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq, PartialOrd, Ord)]
+#[serde(try_from = "String")]
+pub(crate) struct Release {
+    pub(crate) major: u32,
+    pub(crate) minor: u32,
+}
+
+impl TryFrom<String> for Release {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let parse = |(major, minor): (&str, &str)| {
+            Some(Self {
+                major: major.parse().ok()?,
+                minor: minor.parse().ok()?,
+            })
+        };
+        let release = text.split_once('.').and_then(parse);
+        release.ok_or_else(|| format!("`{text}` is not a CUDA release such as \"12.9\""))
+    }
+}
+
+impl fmt::Display for Release {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{}", self.major, self.minor)
+    }
+}
+
+pub(crate) fn parse(text: &str) -> Result<Config> {
+    let config: Config = toml::from_str(text)?;
+    for (position, (name, library)) in config.iter().enumerate() {
+        // Looking only upwards rules out cycles.
+        let earlier = |other: &String| {
+            config[..position]
+                .iter()
+                .find(|(key, _)| *key == other)
+                .map(|(_, found)| found)
+                .with_context(|| {
+                    format!("`{name}` refers to `{other}`, which must be listed above it")
+                })
+        };
+        for need in &library.needs {
+            earlier(need)?;
+        }
+        let Some(bindings) = &library.bindings else {
+            continue;
+        };
+        for other in &bindings.types_from {
+            ensure!(
+                earlier(other)?.bindings.is_some(),
+                "`{name}` takes types from `{other}`, which has no bindings"
+            );
+        }
+        for wheel in bindings.wheels.values().flatten() {
+            ensure!(
+                wheel.contains("=="),
+                "`{name}`: pin the wheel `{wheel}` with `==`"
+            );
+        }
+    }
+    Ok(config)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::parse;
+
+    fn error(text: &str) -> String {
+        format!("{:#}", parse(text).unwrap_err())
+    }
+
+    #[test]
+    fn mistakes_are_named() {
+        let bindings = "[a]\ntitle='A'\n[a.bindings]\ntable='A'\nheaders=[]\nallow=''\n";
+        assert!(error("[a]\ntitle='A'\nneeds=['a']").contains("must be listed above"));
+        assert!(error("[a]\ntitle='A'\nneed=[]").contains("unknown field `need`"));
+        assert!(error(&format!("{bindings}wheels.'12.0'=['x']")).contains("pin the wheel `x`"));
+        assert!(error(&format!("{bindings}wheels.new=[]")).contains("`new` is not a CUDA release"));
+    }
+}

@@ -1,0 +1,95 @@
+//! Reads one release's headers with bindgen.
+
+use std::cell::RefCell;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use anyhow::{Context, Result, anyhow};
+use bindgen::callbacks::{ParseCallbacks, Token};
+use regex::Regex;
+
+use crate::api::Api;
+use crate::config::Bindings;
+use crate::{merge, naming, parse};
+
+/// The output is written from the first; the others must agree with it.
+const TARGETS: [&str; 4] = [
+    "x86_64-unknown-linux-gnu",
+    "aarch64-unknown-linux-gnu",
+    "x86_64-pc-windows-msvc",
+    "aarch64-pc-windows-msvc",
+];
+
+pub(crate) fn require_libclang() -> Result<()> {
+    clang_sys::load().map_err(|cause| {
+        anyhow!(
+            "generating bindings needs libclang. Install it with `apt-get install libclang-dev`, \
+             `dnf install clang-devel` or `winget install LLVM.LLVM`, or set LIBCLANG_PATH ({cause})"
+        )
+    })
+}
+
+pub(crate) fn read(bindings: &Bindings, includes: &[PathBuf]) -> Result<Api> {
+    let api = read_for(TARGETS[0], bindings, includes)?;
+    for target in &TARGETS[1..] {
+        let other = read_for(target, bindings, includes)?;
+        merge::require_portable(&api, &other, &bindings.differences.omit)
+            .with_context(|| format!("{target} differs from {}", TARGETS[0]))?;
+    }
+    Ok(api)
+}
+
+fn read_for(target: &str, bindings: &Bindings, includes: &[PathBuf]) -> Result<Api> {
+    let libc = Path::new(env!("CARGO_MANIFEST_DIR")).join("libc");
+    let source: String = bindings
+        .headers
+        .iter()
+        .map(|name| format!("#include <{name}>\n"))
+        .collect();
+    let macros = Macros::default();
+    let rust = bindgen::builder()
+        .header_contents("all.h", &source)
+        .detect_include_paths(false)
+        .clang_args(["-nostdinc", "-std=c11", &format!("--target={target}")])
+        .clang_args(
+            includes
+                .iter()
+                .chain([&libc])
+                .map(|folder| format!("-I{}", folder.display())),
+        )
+        .allowlist_item(&bindings.allow)
+        .default_enum_style(bindgen::EnumVariation::NewType {
+            is_bitfield: false,
+            is_global: false,
+        })
+        .anon_fields_prefix("anon")
+        .derive_debug(false)
+        .generate_comments(false)
+        .formatter(bindgen::Formatter::None)
+        .parse_callbacks(Box::new(macros.clone()))
+        .generate()?
+        .to_string();
+    let mut api = naming::use_c_names(parse::bindgen_output(&rust)?);
+    let allowed = Regex::new(&format!("^({})$", bindings.allow))?;
+    let mut macros = macros.0.take();
+    macros.retain(|(name, _)| allowed.is_match(name));
+    parse::add_typed_macros(&mut api, &macros);
+    Ok(api)
+}
+
+/// Collects each `#define` as name and text, since bindgen drops those that have a type.
+#[derive(Clone, Debug, Default)]
+struct Macros(Rc<RefCell<Vec<(String, String)>>>);
+
+impl ParseCallbacks for Macros {
+    fn modify_macro(&self, name: &str, tokens: &mut Vec<Token>) {
+        let body = tokens
+            .iter()
+            .skip(1)
+            .filter(|token| token.kind != bindgen::callbacks::TokenKind::Comment);
+        let text = body
+            .map(|token| String::from_utf8_lossy(&token.raw))
+            .collect();
+        self.0.borrow_mut().push((name.to_owned(), text));
+    }
+}
