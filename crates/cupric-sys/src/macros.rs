@@ -133,18 +133,16 @@ macro_rules! functions {
 /// Connects the table of a library other than the driver to its entry in `components`.
 #[allow(unused_macros, reason = "each use is behind a cargo feature")]
 macro_rules! loadable {
-    ($table:ident, $component:ident) => {
+    ($table:ident, $component:path) => {
         impl $table {
             /// Loads the library for the newest CUDA major that the driver can run.
             pub fn load() -> Result<&'static Self, crate::LoadError> {
-                crate::components::$component.load().map(Self::of)
+                $component.load().map(Self::of)
             }
 
             /// Loads the library for the given CUDA major, whatever the driver.
             pub fn load_major(major: u32) -> Result<&'static Self, crate::LoadError> {
-                crate::components::$component
-                    .load_major(major)
-                    .map(Self::of)
+                $component.load_major(major).map(Self::of)
             }
 
             /// The CUDA major that the library was loaded for.
@@ -165,4 +163,44 @@ macro_rules! loadable {
             }
         }
     };
+}
+
+#[cfg(all(test, target_os = "linux", target_env = "gnu"))]
+#[allow(
+    clippy::missing_safety_doc,
+    dead_code,
+    nonstandard_style,
+    unreachable_pub
+)]
+mod tests {
+    use crate::component::{Build, Component};
+
+    /// The C library's mathematics stands in for one of NVIDIA's libraries.
+    static MATHS: Component = Component {
+        name: "libm",
+        needs: &[],
+        builds: &[Build {
+            major: 12,
+            linux: "libm.so.6",
+            windows: None,
+            package: "libm",
+        }],
+    };
+
+    loadable!(Maths, MATHS);
+    functions! {
+        Maths:
+        fn sqrt_cuda12(x: f64) -> f64;
+        fn sqrt_cuda13(x: f32, flags: u32) -> f32;
+    }
+
+    #[test]
+    fn a_function_kept_per_major_is_missing_from_the_other_majors() {
+        let maths = Maths::load_major(12).unwrap();
+        assert!(std::ptr::eq(maths, Maths::load_major(12).unwrap()));
+        // SAFETY: the first has the signature of `sqrt`, and the second is never reached.
+        let (own, other) = unsafe { (maths.sqrt_cuda12(9.0), maths.sqrt_cuda13(9.0, 0)) };
+        assert_eq!(own, Ok(3.0));
+        assert_eq!(other.unwrap_err().symbol(), "sqrt_cuda13");
+    }
 }

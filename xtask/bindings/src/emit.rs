@@ -115,7 +115,10 @@ pub(crate) fn module(
     let loader = if library.cuda.is_empty() {
         String::new()
     } else {
-        format!("loadable!({table}, {});", name.to_uppercase())
+        format!(
+            "loadable!({table}, crate::components::{});",
+            name.to_uppercase()
+        )
     };
     let body = format!(
         "{imports}\n{aliases}\n{constants}\n{enums}\n{records}\n{loader}\n\n\

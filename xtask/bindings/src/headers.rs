@@ -10,7 +10,7 @@ use regex::Regex;
 
 use crate::api::Api;
 use crate::config::Bindings;
-use crate::{merge, naming, parse};
+use crate::{defines, merge, naming, parse};
 
 /// The output is written from the first; the others must agree with it.
 const TARGETS: [&str; 4] = [
@@ -73,7 +73,7 @@ fn read_for(target: &str, bindings: &Bindings, includes: &[PathBuf]) -> Result<A
     let allowed = Regex::new(&format!("^({})$", bindings.allow))?;
     let mut macros = macros.0.take();
     macros.retain(|(name, _)| allowed.is_match(name));
-    parse::add_typed_macros(&mut api, &macros);
+    defines::add_typed(&mut api, &macros);
     Ok(api)
 }
 

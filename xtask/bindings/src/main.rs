@@ -2,12 +2,15 @@
 
 mod api;
 mod config;
+mod defines;
 mod emit;
 mod headers;
 mod merge;
 mod naming;
 mod output;
 mod parse;
+#[cfg(test)]
+mod tests;
 mod wheels;
 
 use std::collections::BTreeMap;

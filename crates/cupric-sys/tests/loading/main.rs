@@ -1,0 +1,8 @@
+//! The loader, against fake libraries.
+
+#![cfg(target_os = "linux")]
+
+mod driver;
+mod installations;
+mod machine;
+mod search;
