@@ -9,7 +9,7 @@ macro_rules! c_enum {
 
         impl $name {
             $(
-                #[doc(alias = $c_name)]
+                #[doc = $c_name]
                 pub const $short: Self = Self($value);
             )*
 
@@ -36,7 +36,7 @@ macro_rules! c_enum {
     };
 }
 
-/// A C struct or union, checked against the size and alignment that clang gave it.
+/// A C struct or union, checked against the size and alignment that clang gave it on Linux.
 macro_rules! record {
     (
         $(#[$attribute:meta])* $kind:ident $name:ident, size $size:literal, align $align:literal:
@@ -58,7 +58,7 @@ macro_rules! record {
             }
         }
 
-        #[cfg(target_pointer_width = "64")]
+        #[cfg(all(target_os = "linux", target_pointer_width = "64"))]
         const _: () = assert!(size_of::<$name>() == $size && align_of::<$name>() == $align);
     };
 }

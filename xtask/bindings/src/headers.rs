@@ -50,7 +50,7 @@ fn read_for(target: &str, bindings: &Bindings, includes: &[PathBuf]) -> Result<A
     let rust = bindgen::builder()
         .header_contents("all.h", &source)
         .detect_include_paths(false)
-        .clang_args(["-nostdinc", "-std=c11", &format!("--target={target}")])
+        .clang_args(["-nostdinc", "-w", "-std=c11", &format!("--target={target}")])
         .clang_args(
             includes
                 .iter()

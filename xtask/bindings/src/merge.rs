@@ -188,10 +188,23 @@ pub(crate) fn require_portable(first: &Api, second: &Api, omit: &[String]) -> Re
             .map(|(name, value)| (name.clone(), *value as u32))
             .collect()
     };
+    // `long` moves offsets on Windows, and `c_long` moves them alike.
+    let declaration = |record: &Record| {
+        let fields = record
+            .fields
+            .iter()
+            .map(|field| (field.name.clone(), field.ty.clone()));
+        (
+            record.is_union,
+            record.is_overaligned.then_some(record.align),
+            fields.collect::<Vec<_>>(),
+        )
+    };
     let agrees = |name: &String| match (first.get(name), second.get(name)) {
         (Some(Item::Enum(a)), Some(Item::Enum(b))) => {
             a.repr.get(1..) == b.repr.get(1..) && bits(a) == bits(b)
         }
+        (Some(Item::Record(a)), Some(Item::Record(b))) => declaration(a) == declaration(b),
         (a, b) => a == b,
     };
     let names = first.keys().chain(second.keys());

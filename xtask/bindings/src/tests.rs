@@ -180,7 +180,10 @@ fn a_rule_without_effect_stops() {
 }
 
 #[test]
-fn targets_may_differ_only_in_the_sign_of_enums() {
+fn targets_may_differ_only_in_the_size_of_long_and_the_sign_of_enums() {
+    let windows = record("S", &["a: c_long"]);
+    let linux = windows.replace("4usize", "8usize");
+    merge::require_portable(&api(&linux), &api(&windows), &[]).unwrap();
     let linux = enumeration("E", &[("E_ALL", u32::MAX)]);
     let windows = linux.replace("c_uint", "c_int").replace("4294967295", "-1");
     merge::require_portable(&api(&linux), &api(&windows), &[]).unwrap();

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::places::{self, Place};
-use crate::components;
+use crate::{Component, components};
 
 /// The folders that hold a library and its companions, its own first.
 pub(super) struct Installation(Vec<PathBuf>);
@@ -30,14 +30,32 @@ impl Installation {
             .find(|path| path.is_file())
     }
 
-    /// The CUDA majors that the file names in the nearest telling folder belong to.
-    pub(super) fn majors(&self) -> Vec<u32> {
+    /// The CUDA majors that `component` may be for here; none if nothing tells.
+    pub(super) fn majors(&self, component: &Component) -> Vec<u32> {
+        if let Some(major) = self
+            .0
+            .first()
+            .and_then(|own| recorded_major(component, own))
+        {
+            return vec![major];
+        }
         self.0
             .iter()
             .map(|folder| majors_in(folder))
             .find(|majors| !majors.is_empty())
             .unwrap_or_default()
     }
+}
+
+/// The major of the only build that pip has a record of. cuDNN has one folder for all majors.
+fn recorded_major(component: &Component, folder: &Path) -> Option<u32> {
+    let site_packages = package_of(folder)?.parent()?.parent()?;
+    let mut recorded = component.builds.iter().filter(|build| {
+        let record = format!("{}-", build.package.replace('-', "_"));
+        !places::children(site_packages, &record).is_empty()
+    });
+    let major = recorded.next()?.major;
+    recorded.next().is_none().then_some(major)
 }
 
 fn majors_in(folder: &Path) -> Vec<u32> {

@@ -85,7 +85,7 @@ fn open(component: &Component, major: u32, candidate: &Candidate) -> Result<Libr
     let refuse = |reason| Refusal::of(&path, reason);
     let installation = Installation::of(&path);
     if !component.names_its_major(major) {
-        let majors = installation.majors();
+        let majors = installation.majors(component);
         if let Some(other) = majors.first().filter(|_| !majors.contains(&major)) {
             return Err(refuse(format!("it is part of CUDA {other}, not {major}")));
         }

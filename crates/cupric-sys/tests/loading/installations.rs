@@ -1,6 +1,8 @@
 //! A library and those it needs come from one installation.
 
-use cupric_sys::components::{CUSPARSE, NVJITLINK};
+use std::fs;
+
+use cupric_sys::components::{CUDNN, CUSPARSE, NVJITLINK};
 
 use crate::machine::{Machine, assert_error, case, is_mapped};
 
@@ -80,6 +82,30 @@ fn the_packages_of_a_python_environment_are_one_installation() {
                     .path()
                     .starts_with(root.join(folder("cu13")))
             );
+        },
+    );
+}
+
+#[test]
+fn cudnn_for_13_is_recognised_among_packages_for_12() {
+    let packages = "venv/lib/python3.12/site-packages";
+    case(
+        "",
+        |machine| {
+            machine.library(&format!("{packages}/nvidia/cublas/lib/libcublas.so.12"));
+            machine.library(&format!("{packages}/nvidia/cudnn/lib/libcudnn.so.9"));
+            fs::create_dir(machine.path(&format!("{packages}/nvidia_cudnn_cu13-9.0.dist-info")))
+                .unwrap();
+            machine.set("VIRTUAL_ENV", &["venv"]);
+            machine.search("python");
+        },
+        |root| {
+            assert_error(
+                CUDNN.load_major(12),
+                root,
+                &["it is part of CUDA 13, not 12"],
+            );
+            assert_eq!(CUDNN.load().unwrap().cuda_major(), 13);
         },
     );
 }

@@ -1,0 +1,2 @@
+double fabs(double), sqrt(double);
+float fabsf(float), sqrtf(float);
