@@ -1,0 +1,4 @@
+extern "C" __global__ void add(const float *a, const float *b, float *sum, int len) {
+    const int i = blockIdx.x * blockDim.x + threadIdx.x;
+    if (i < len) sum[i] = a[i] + b[i];
+}

@@ -1,0 +1,61 @@
+//! The host's time to launch a small kernel with three buffers.
+
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use cupric::{Device, Stream};
+
+use crate::cuda_cpp::Program;
+use crate::measure::{Times, alternate, on_host, random_floats};
+
+#[cupric::kernels]
+pub(crate) mod kernels {
+    use cupric::kernel::*;
+
+    #[kernel]
+    pub(crate) fn add(t: Thread, a: &[f32], b: &[f32], mut sum: Out<f32>) {
+        for (i, sum) in sum.mine(&t) {
+            *sum = a[i] + b[i];
+        }
+    }
+}
+
+const LEN: usize = 256;
+
+pub(crate) fn run(device: &Device) -> Result<Times> {
+    let stream = device.stream()?;
+    let program = Program::compile(&stream, include_str!("../peers/add.cu"))?;
+    let function = program.function(c"add")?;
+    let (a, b) = (
+        stream.upload(&random_floats(LEN, 1))?,
+        stream.upload(&random_floats(LEN, 2))?,
+    );
+    let (mut ours, theirs) = (stream.filled(LEN, f32::NAN)?, stream.filled(LEN, f32::NAN)?);
+
+    let arguments = [
+        a.as_raw().addr(),
+        b.as_raw().addr(),
+        theirs.as_raw().addr(),
+        LEN,
+    ];
+    // SAFETY: these are the kernel's arguments, with their true sizes.
+    let peer = || unsafe { program.launch(function, [1, 1], [LEN, 1], arguments) };
+    let times = alternate(
+        401,
+        || {
+            burst(&stream, || {
+                Ok(kernels::add(stream.over(LEN), &a, &b, &mut ours)?)
+            })
+        },
+        || burst(&stream, peer),
+    )?;
+    ensure!(ours.to_vec()? == theirs.to_vec()?, "the sums differ");
+    Ok(times)
+}
+
+/// Too few launches to fill the driver's queue, which would time the GPU instead of the host.
+fn burst(stream: &Stream, launch: impl FnMut() -> Result<()>) -> Result<Duration> {
+    let time = on_host(500, launch)?;
+    stream.synchronize()?;
+    Ok(time)
+}

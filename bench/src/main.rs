@@ -1,0 +1,126 @@
+//! `cupric-bench [--json] [PREFIX]`: times cupric against its peers, after comparing their results.
+//!
+//! docs/performance.md has the method and the figures.
+
+mod blur;
+mod cpu;
+mod cuda_cpp;
+mod first_screen;
+mod launch;
+mod matmul;
+mod measure;
+
+use std::process::ExitCode;
+
+use anyhow::{Result, bail};
+use cupric::Device;
+
+use crate::measure::Times;
+
+struct Row {
+    name: &'static str,
+    peer: &'static str,
+    on_gpu: bool,
+    run: fn(&Device) -> Result<Times>,
+}
+
+const fn on_gpu(name: &'static str, peer: &'static str, run: fn(&Device) -> Result<Times>) -> Row {
+    Row {
+        name,
+        peer,
+        on_gpu: true,
+        run,
+    }
+}
+
+const fn on_cpu(name: &'static str, peer: &'static str, run: fn(&Device) -> Result<Times>) -> Row {
+    Row {
+        name,
+        peer,
+        on_gpu: false,
+        run,
+    }
+}
+
+const CUDA_CPP: &str = "same algorithm in CUDA C++, nvcc -O3";
+const ROWS: &[Row] = &[
+    on_gpu("kernel.blur", CUDA_CPP, blur::run),
+    on_gpu("launch", "cuLaunchKernel in a bare loop", launch::run),
+    on_gpu(
+        "kernel.first_screen",
+        "PyTorch's add with alpha",
+        first_screen::against_pytorch,
+    ),
+    on_gpu("kernel.matmul_tiled", CUDA_CPP, matmul::run),
+    on_cpu("cpu.saxpy", "rayon loop", first_screen::against_rayon),
+    on_cpu("cpu.barrier", "bare coroutine switches", cpu::barrier),
+];
+
+fn main() -> Result<ExitCode> {
+    let mut arguments: Vec<String> = std::env::args().skip(1).collect();
+    let as_json = arguments
+        .extract_if(.., |argument| argument == "--json")
+        .count()
+        > 0;
+    let prefix = match &arguments[..] {
+        [] => "",
+        [prefix] if !prefix.starts_with('-') => prefix,
+        _ => bail!("usage: bench [--json] [PREFIX]"),
+    };
+    let rows: Vec<_> = ROWS
+        .iter()
+        .filter(|row| row.name.starts_with(prefix))
+        .collect();
+    if rows.is_empty() {
+        let names: Vec<_> = ROWS.iter().map(|row| row.name).collect();
+        bail!(
+            "no benchmark starts with `{prefix}`; there are: {}",
+            names.join(", ")
+        );
+    }
+
+    let (best, cpu) = (Device::best()?, Device::cpu()?);
+    let mut status = ExitCode::SUCCESS;
+    for Row {
+        name,
+        peer,
+        on_gpu,
+        run,
+    } in rows
+    {
+        let device = if *on_gpu { &best } else { &cpu };
+        if *on_gpu && !device.is_gpu() {
+            eprintln!("{name}: skipped, it needs a GPU");
+            continue;
+        }
+        match run(device) {
+            Ok(times) => report(name, peer, device, times, as_json),
+            Err(error) => {
+                eprintln!("{name}: failed: {error:#}");
+                status = ExitCode::FAILURE;
+            }
+        }
+    }
+    Ok(status)
+}
+
+fn report(
+    name: &str,
+    peer_name: &str,
+    device: &Device,
+    Times { ours, peer }: Times,
+    as_json: bool,
+) {
+    let speedup = peer.div_duration_f64(ours);
+    if as_json {
+        let (device, ours_s, peer_s) = (device.to_string(), ours.as_secs_f64(), peer.as_secs_f64());
+        let row = serde_json::json!({
+            "name": name, "device": device, "peer": peer_name, "ours_s": ours_s, "peer_s": peer_s, "speedup": speedup,
+        });
+        println!("{row}");
+    } else {
+        println!(
+            "{name:<22} {speedup:>6.3}×  {ours:>10.3?} against {peer:>10.3?} for {peer_name}, on {device}"
+        );
+    }
+}

@@ -1,0 +1,74 @@
+//! Timing, and random data.
+
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use cupric::Stream;
+use rayon::prelude::*;
+
+const WARM_UP_ROUNDS: usize = 2;
+
+/// Medians.
+#[derive(Clone, Copy)]
+pub(crate) struct Times {
+    pub(crate) ours: Duration,
+    pub(crate) peer: Duration,
+}
+
+/// Takes turns, each side going first in half of the rounds, so that a clock that drifts is fair.
+pub(crate) fn alternate(
+    rounds: usize,
+    mut ours: impl FnMut() -> Result<Duration>,
+    mut peer: impl FnMut() -> Result<Duration>,
+) -> Result<Times> {
+    let mut samples = [Vec::new(), Vec::new()];
+    for round in 0..WARM_UP_ROUNDS + rounds {
+        for side in [round % 2, 1 - round % 2] {
+            samples[side].push(if side == 0 { ours()? } else { peer()? });
+        }
+    }
+    let [ours, peer] =
+        samples.map(|mut times| *times[WARM_UP_ROUNDS..].select_nth_unstable(rounds / 2).1);
+    Ok(Times { ours, peer })
+}
+
+/// The device's time for one of `repeats` runs. One more runs first, so that the GPU never idles.
+pub(crate) fn on_device(
+    stream: &Stream,
+    repeats: u32,
+    mut run: impl FnMut() -> Result<()>,
+) -> Result<Duration> {
+    run()?;
+    let start = stream.record()?;
+    (0..repeats).try_for_each(|_| run())?;
+    Ok(stream.record()?.elapsed_since(&start)? / repeats)
+}
+
+/// The host's time for one of `repeats` runs.
+pub(crate) fn on_host(repeats: u32, mut run: impl FnMut() -> Result<()>) -> Result<Duration> {
+    let start = Instant::now();
+    (0..repeats).try_for_each(|_| run())?;
+    Ok(start.elapsed() / repeats)
+}
+
+/// The same values for the same seed.
+pub(crate) fn random<T: Send + Default + Clone>(
+    len: usize,
+    seed: u64,
+    draw: fn(&mut fastrand::Rng) -> T,
+) -> Vec<T> {
+    let mut values = vec![T::default(); len];
+    values
+        .par_chunks_mut(1 << 16)
+        .enumerate()
+        .for_each(|(index, chunk)| {
+            let mut random = fastrand::Rng::with_seed(seed << 32 | index as u64);
+            chunk.fill_with(|| draw(&mut random));
+        });
+    values
+}
+
+/// Between -0.5 and 0.5.
+pub(crate) fn random_floats(len: usize, seed: u64) -> Vec<f32> {
+    random(len, seed, |random| random.f32() - 0.5)
+}

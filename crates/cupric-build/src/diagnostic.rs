@@ -1,0 +1,142 @@
+//! Errors of the GPU build, traced back to the user's lines.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::PathBuf;
+
+use crate::{Failure, GENERATED_FILE, Origin};
+
+const SCOPE_HELP: &str = "help: kernel code is `no_std`. It sees its own module, the modules that it \
+    names through `crate::` or `super::`, and `no_std` dependencies, but no other item of the host's code";
+
+/// Errors about names that the GPU build lacks. Those about macros have no code.
+const UNRESOLVED: [&str; 8] = [
+    "", "E0405", "E0412", "E0422", "E0425", "E0432", "E0433", "E0463",
+];
+
+/// A place in a file. Lines and columns count from 1.
+#[derive(Clone, Debug)]
+pub struct Position {
+    /// The file. Empty for [`KernelModule::text`](crate::KernelModule::text).
+    pub file: PathBuf,
+    /// The line.
+    pub line: u32,
+    /// The column, in characters.
+    pub column: u32,
+}
+
+/// One error.
+#[derive(Clone, Debug)]
+pub struct Diagnostic {
+    /// What is wrong.
+    pub message: String,
+    /// Where.
+    pub position: Position,
+    /// Whether it is of a kind that the host's build usually reports as well, such as a type error.
+    pub likely_on_host: bool,
+}
+
+fn locate(file: &str, line: u32, column: u32, origins: &[Origin]) -> Position {
+    let origin = origins.iter().rfind(|origin| origin.line <= line);
+    let (file, line) = match origin.filter(|_| file == GENERATED_FILE) {
+        Some(origin) => {
+            let (file, first) = origin.source.clone().unwrap_or((PathBuf::new(), 1));
+            (file, first + (line - origin.line))
+        }
+        None => (file.into(), line),
+    };
+    Position { file, line, column }
+}
+
+/// Reads what rustc printed in its short format.
+pub(crate) fn parse(
+    stderr: &str,
+    origins: &[Origin],
+    failed_crates: &BTreeMap<String, String>,
+) -> Failure {
+    let parse_line = |line: &str| {
+        let (place, rest) = line.split_once(": error")?;
+        let (code, message) = rest.split_once(": ")?;
+        let code = code.trim_matches(['[', ']']);
+        let mut place = place.rsplitn(3, ':');
+        let (column, line) = (place.next()?.parse().ok()?, place.next()?.parse().ok()?);
+        let position = locate(place.next()?, line, column, origins);
+
+        let mut failed = failed_crates.iter();
+        let failed = failed.find(|(name, _)| message.contains(&format!("`{name}`")));
+        let unresolved = UNRESOLVED.contains(&code);
+        // What follows the message proper suggests imports that the GPU does not have.
+        let summary = message
+            .split(": ")
+            .take(1 + usize::from(code == "E0433"))
+            .last()?;
+        Some(Diagnostic {
+            message: match failed {
+                Some((name, reason)) => format!(
+                    "`{name}` is not available\nhelp: it must be `no_std` with the features that \
+                     Cargo.toml asks for, less `std` and `alloc`\nnote: {reason}"
+                ),
+                None if unresolved => format!("{summary}\n{SCOPE_HELP}"),
+                None => message.into(),
+            },
+            position,
+            likely_on_host: !unresolved && code != "E0599",
+        })
+    };
+    let diagnostics: Vec<_> = stderr.lines().filter_map(parse_line).collect();
+    if diagnostics.is_empty() {
+        return Failure::Other(format!(
+            "rustc failed for the GPU (one known cause is a cast between a float and a 128-bit \
+             integer):\n{stderr}"
+        ));
+    }
+    Failure::Errors(diagnostics)
+}
+
+fn is_float_remainder(instruction: &str) -> bool {
+    instruction.starts_with("  %") && instruction.contains(" = frem ")
+}
+
+/// LLVM computes `%` on floats by a division, which is inexact.
+pub(crate) fn has_float_remainder(ir: &str) -> bool {
+    ir.lines().any(is_float_remainder)
+}
+
+/// Finds each `%` on floats in LLVM IR that has line tables.
+pub(crate) fn float_remainders(ir: &str, origins: &[Origin]) -> Failure {
+    let nodes = ir.lines().filter(|line| line.starts_with('!'));
+    let nodes: HashMap<_, _> = nodes.filter_map(|line| line.split_once(" = ")).collect();
+    let field = |node: &str, name: &str| {
+        let (_, rest) = nodes.get(node)?.split_once(&format!("{name}: "))?;
+        match rest.strip_prefix('"') {
+            Some(quoted) => quoted.split('"').next(),
+            None => rest.split([',', ')']).next(),
+        }
+    };
+    let find = |instruction: &str| {
+        let mut node = instruction.split_once("!dbg ")?.1.split(',').next()?;
+        loop {
+            let file = field(field(field(node, "scope")?, "file")?, "filename")?;
+            match field(node, "inlinedAt") {
+                Some(caller) if file.starts_with("library") => node = caller,
+                _ => {
+                    let number = |name| field(node, name).and_then(|n| n.parse().ok()).unwrap_or(1);
+                    return Some(locate(file, number("line"), number("column"), origins));
+                }
+            }
+        }
+    };
+    let positions = ir.lines().filter(|line| is_float_remainder(line)).map(find);
+    let mut diagnostics: Vec<_> = positions
+        .map(|position| Diagnostic {
+            message:
+                "`%` on floats is inexact\nhelp: use `cupric::kernel::remainder(x, y)`, which \
+                      is exact on both devices"
+                    .into(),
+            position: position.unwrap_or(locate("", 1, 1, &[])),
+            likely_on_host: false,
+        })
+        .collect();
+    diagnostics.sort_by_key(|d| (d.position.file.clone(), d.position.line));
+    diagnostics.dedup_by_key(|d| (d.position.file.clone(), d.position.line));
+    Failure::Errors(diagnostics)
+}

@@ -1,0 +1,153 @@
+//! Rust to PTX, through rustc's own NVPTX back end.
+//!
+//! `#[cupric::kernels]` calls this while rustc compiles the user's crate. It is an implementation
+//! detail of that macro, with no stable API.
+//!
+//! The command line of that rustc tells what the crate depends on and how it is compiled. From it,
+//! `core`, the crates that kernel code names and finally the kernel module are compiled again for the
+//! GPU, each by a direct call of rustc and each cached. Cargo is never run, so nothing is resolved or
+//! downloaded a second time.
+
+mod cache;
+mod dependencies;
+mod diagnostic;
+mod host;
+mod ptx;
+mod source;
+mod toolchain;
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{fs, io};
+
+pub use diagnostic::{Diagnostic, Position};
+pub use host::is_gpu_build;
+pub use ptx::{FACTS_PREFIX, entry_name, wide_entry_name};
+pub use source::{GENERATED_FILE, Origin};
+
+use crate::dependencies::Externs;
+use crate::host::HostBuild;
+use crate::source::Crate;
+use crate::toolchain::Toolchain;
+
+/// A module of kernels, as the GPU should see it.
+pub struct KernelModule<'a> {
+    /// The module's name.
+    pub name: &'a str,
+    /// Its items.
+    pub text: &'a str,
+    /// Where the attribute stands, if that is in a file on disk.
+    pub position: Option<Position>,
+}
+
+/// A compiled module.
+pub struct Compiled {
+    /// The PTX, without comments and unused code.
+    pub ptx: String,
+    /// The words of each line that the module emitted behind [`FACTS_PREFIX`].
+    pub facts: Vec<Vec<String>>,
+    /// Where the lines of [`GENERATED_FILE`] came from.
+    pub origins: Vec<Origin>,
+    /// Sources that only the GPU build read, which cargo must be told to watch.
+    pub watched: Vec<PathBuf>,
+}
+
+/// Why there is no PTX.
+#[derive(Clone, Debug)]
+pub enum Failure {
+    /// The source of `core` is not installed.
+    NoRustSrc {
+        /// A file that changes with every build. A crate that includes it is compiled again by the
+        /// next build, and so gets its PTX once the source is there.
+        marker: PathBuf,
+    },
+    /// The kernel code has errors on the GPU.
+    Errors(Vec<Diagnostic>),
+    /// Anything else.
+    Other(String),
+}
+
+impl From<io::Error> for Failure {
+    fn from(error: io::Error) -> Self {
+        Self::Other(error.to_string())
+    }
+}
+
+type Result<T, E = Failure> = std::result::Result<T, E>;
+
+/// Compiles a module, or finds it in the cache.
+pub fn compile(module: &KernelModule<'_>) -> Result<Compiled> {
+    let host = HostBuild::current()?;
+    let toolchain = Toolchain::current(host)?;
+    let krate = Crate::assemble(module, host.root_file.as_deref());
+    let externs = Externs::build(host, toolchain, &krate.first_segments)?;
+
+    let mut rustc = toolchain.rustc(host);
+    rustc
+        .args([
+            "--crate-name=kernels",
+            "--crate-type=staticlib",
+            "-Clto=fat",
+        ])
+        .arg(format!("--edition={}", host.edition))
+        .args(host.cfgs.iter().map(|cfg| format!("--cfg={cfg}")))
+        .args(&externs.arguments);
+    let key = (cache::describe(&rustc), &krate.text);
+    let unit = cache::ensure(&host.cache, module.name, key, |dir| {
+        let outcome = compile_crate(&rustc, dir, &krate, &externs);
+        Ok(outcome?.and_files(&externs.artifacts))
+    })?;
+
+    let ptx = fs::read_to_string(unit.join("kernels.ptx"))?;
+    Ok(Compiled {
+        facts: ptx::facts(&ptx),
+        ptx: ptx::without_comments(&ptx),
+        origins: krate.origins,
+        watched: externs.watched,
+    })
+}
+
+/// Leaves `kernels.ptx` in `dir`, and returns what went into it.
+fn compile_crate(
+    rustc: &Command,
+    dir: &Path,
+    krate: &Crate,
+    externs: &Externs,
+) -> Result<cache::Inputs> {
+    let root = dir.join("kernels.rs");
+    fs::write(&root, &krate.text)?;
+    let run = |extra: &[&str]| -> Result<String> {
+        let output = Command::new(rustc.get_program())
+            .args(rustc.get_args())
+            .envs(
+                rustc
+                    .get_envs()
+                    .filter_map(|(name, value)| Some((name, value?))),
+            )
+            .args(["--emit=asm,llvm-ir,link,dep-info", "--error-format=short"])
+            .arg(format!(
+                "--remap-path-prefix={}={GENERATED_FILE}",
+                root.display()
+            ))
+            .args(extra)
+            .args([&root, Path::new("--out-dir"), dir])
+            .output()?;
+        if !output.status.success() {
+            let stderr = String::from_utf8_lossy(&output.stderr);
+            return Err(diagnostic::parse(&stderr, &krate.origins, &externs.failed));
+        }
+        Ok(fs::read_to_string(dir.join("kernels.ll"))?)
+    };
+    if diagnostic::has_float_remainder(&run(&[])?) {
+        let located = run(&["-Cdebuginfo=line-tables-only"])?;
+        return Err(diagnostic::float_remainders(&located, &krate.origins));
+    }
+    let ptx = ptx::finish(&fs::read_to_string(dir.join("kernels.s"))?)?;
+    fs::write(dir.join("kernels.ptx"), ptx)?;
+    for by_product in ["kernels.s", "kernels.ll", "libkernels.a"] {
+        fs::remove_file(dir.join(by_product))?;
+    }
+    let mut inputs = cache::Inputs::read(&dir.join("kernels.d"))?;
+    inputs.files.retain(|file| *file != root);
+    Ok(inputs)
+}

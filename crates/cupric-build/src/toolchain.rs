@@ -1,0 +1,142 @@
+//! rustc for the GPU: its flags, and the `core` that it needs.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::OnceLock;
+use std::{env, fs};
+
+use cargo_platform::Cfg;
+
+use crate::cache::{self, Inputs};
+use crate::host::HostBuild;
+use crate::{Failure, Result};
+
+pub(crate) const TARGET: &str = "nvptx64-nvidia-cuda";
+
+const FLAGS: &[&str] = &[
+    // PTX for the oldest supported architecture assembles for all newer ones.
+    "-Ctarget-cpu=sm_70",
+    "-Copt-level=3",
+    "-Ccodegen-units=1",
+    "-Cpanic=abort",
+    "-Zub-checks=no",
+    "--cap-lints=allow",
+    // Each of these passes would copy a barrier into both arms of a branch.
+    "-Zmir-enable-passes=-JumpThreading",
+    "-Cllvm-args=-jump-threading-threshold=0",
+    "-Cllvm-args=-simplifycfg-max-small-block-size=0",
+    // An array stays in registers only if the loops over it are unrolled in full.
+    "-Cllvm-args=-unroll-threshold=2000",
+];
+
+/// rustc insists on this crate. LLVM expands the operations that it would hold.
+const COMPILER_BUILTINS: &str =
+    "#![no_std]\n#![feature(compiler_builtins)]\n#![compiler_builtins]\n";
+
+pub(crate) struct Toolchain {
+    pub(crate) program: PathBuf,
+    pub(crate) host_triple: String,
+    pub(crate) sysroot: PathBuf,
+    pub(crate) cfgs: Vec<Cfg>,
+}
+
+impl Toolchain {
+    pub(crate) fn current(host: &HostBuild) -> Result<&'static Self> {
+        static CURRENT: OnceLock<Result<Toolchain>> = OnceLock::new();
+        let current = CURRENT.get_or_init(|| Self::prepare(&host.cache));
+        current.as_ref().map_err(Clone::clone)
+    }
+
+    fn prepare(cache: &Path) -> Result<Self> {
+        // The macro runs inside rustc, clippy or rustdoc, which share a folder.
+        let program =
+            env::current_exe()?.with_file_name(format!("rustc{}", env::consts::EXE_SUFFIX));
+        let version = cache::run(Command::new(&program).arg("-vV"), "`rustc -vV`")?;
+        let field = |name| version.lines().find_map(|line| line.strip_prefix(name));
+
+        let Some(core) = find_core(&program, field("release: ").unwrap_or_default())? else {
+            let marker = cache.join("rust-src-is-missing");
+            fs::create_dir_all(cache)?;
+            fs::write(
+                &marker,
+                "Rewritten by each build until rust-src is installed.\n",
+            )?;
+            return Err(Failure::NoRustSrc { marker });
+        };
+        let sysroot = cache::ensure(cache, "core", (&version, FLAGS), |sysroot| {
+            build_sysroot(&program, &core, sysroot).map(|()| Inputs::default())
+        })?;
+        let cfgs = cache::read(&sysroot.join("cfg"))?;
+        Ok(Self {
+            host_triple: field("host: ").unwrap_or_default().into(),
+            cfgs: cfgs.lines().filter_map(|cfg| cfg.parse().ok()).collect(),
+            program,
+            sysroot,
+        })
+    }
+
+    /// rustc for the GPU, with the same checks as the host's build.
+    pub(crate) fn rustc(&self, host: &HostBuild) -> Command {
+        let mut rustc = rustc(&self.program, &self.sysroot);
+        rustc.arg(format!("-Coverflow-checks={}", host.overflow_checks));
+        rustc.arg(format!("-Cdebug-assertions={}", host.debug_assertions));
+        // Panics then name files as the host's build does.
+        if let Ok(dir) = env::current_dir() {
+            rustc.arg(format!("--remap-path-prefix={}=", dir.display()));
+        }
+        rustc
+    }
+}
+
+fn rustc(program: &Path, sysroot: &Path) -> Command {
+    let mut rustc = Command::new(program);
+    rustc.args(["--target", TARGET]).args(FLAGS);
+    rustc.arg("--sysroot").arg(sysroot);
+    // The NVPTX target needs unstable features. The user's own build is left alone.
+    rustc.env("RUSTC_BOOTSTRAP", "1");
+    // Cargo's job server is not passed on to us.
+    rustc.env("CARGO_MAKEFLAGS", "");
+    rustc
+}
+
+fn find_core(program: &Path, release: &str) -> Result<Option<PathBuf>> {
+    let libraries = match env::var_os("CUPRIC_RUST_SRC") {
+        Some(library) => vec![PathBuf::from(library)],
+        None => {
+            let mut rustc = Command::new(program);
+            let sysroot = cache::run(rustc.arg("--print=sysroot"), "`rustc --print=sysroot`")?;
+            let cargo_home = env::var_os("CARGO_HOME").map(PathBuf::from);
+            let cargo_home = cargo_home.or_else(|| Some(env::home_dir()?.join(".cargo")));
+            // Where `cargo xtask` puts conda-forge's package when rustup cannot help.
+            let fallback = cargo_home.map(|home| home.join(format!("cupric/rust-src-{release}")));
+            let prefixes = [PathBuf::from(sysroot.trim())].into_iter().chain(fallback);
+            prefixes
+                .map(|prefix| prefix.join("lib/rustlib/src/rust/library"))
+                .collect()
+        }
+    };
+    let mut candidates = libraries.iter().map(|dir| dir.join("core/src/lib.rs"));
+    Ok(candidates.find(|core| core.exists()))
+}
+
+fn build_sysroot(program: &Path, core: &Path, sysroot: &Path) -> Result<()> {
+    let libraries = sysroot.join(format!("lib/rustlib/{TARGET}/lib"));
+    fs::create_dir_all(&libraries)?;
+    let builtins = sysroot.join("compiler_builtins.rs");
+    fs::write(&builtins, COMPILER_BUILTINS)?;
+    let library = core.ancestors().nth(3).unwrap_or(core);
+    for (name, root) in [("core", core), ("compiler_builtins", &builtins)] {
+        let mut rustc = rustc(program, sysroot);
+        rustc
+            .args(["--crate-type=rlib", "--edition=2024", "--crate-name", name])
+            .args(["-Clinker-plugin-lto", "-Zforce-unstable-if-unmarked"])
+            .arg(format!("--remap-path-prefix={}=library", library.display()))
+            .args([root, Path::new("--out-dir"), &libraries]);
+        cache::run(&mut rustc, &format!("building `{name}` for the GPU"))?;
+    }
+    let cfgs = cache::run(
+        rustc(program, sysroot).arg("--print=cfg"),
+        "`rustc --print=cfg`",
+    )?;
+    Ok(fs::write(sysroot.join("cfg"), cfgs)?)
+}

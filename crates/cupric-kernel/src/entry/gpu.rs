@@ -1,0 +1,146 @@
+//! How a GPU thread enters a kernel, and how it leaves on a panic.
+
+use core::arch::{asm, global_asm};
+use core::hint::assert_unchecked;
+use core::marker::PhantomData;
+use core::panic::{Location, PanicInfo};
+use core::ptr::NonNull;
+use core::sync::atomic::Ordering::Relaxed;
+
+use super::site::Share;
+use super::{Header, PanicRecord, Site, WIDE_BLOCK, WIDE_RUN};
+use crate::Thread;
+
+// A panic handler cannot reach the kernel's parameters, so each entry leaves the header's record and
+// tag in `cupric_launch`. The `Shared` parameters lie one after another in `cupric_shared`.
+global_asm!(
+    ".shared .align 16 .b8 cupric_launch[16];",
+    ".extern .shared .align 16 .b8 cupric_shared[];"
+);
+
+/// The start of a slice. As a reference, it lets LLVM use the read-only cache and reorder loads.
+pub type ReadOnly<'a> = &'a [u8; 0];
+
+const THREAD: Thread<'static> = Thread { bound: PhantomData };
+
+/// Runs one thread.
+#[inline(always)]
+pub unsafe fn plain(header: Header, has_wide: bool, body: impl FnOnce(Site<'_>)) {
+    let shared;
+    // SAFETY: both variables are declared above, and every thread stores the same value.
+    unsafe {
+        asm!("st.shared.v2.b64 [cupric_launch], {{{}, {}}};", in(reg64) header.record, in(reg64) header.tag, options(nomem, nostack));
+        asm!("mov.u32 {}, cupric_shared;", out(reg32) shared, options(pure, nomem, nostack));
+    }
+    body(Site {
+        thread: THREAD,
+        share: Share::Strided(if has_wide { header.split } else { 0 }),
+        shared,
+    });
+}
+
+/// Runs the threads of `WIDE_RUN` neighbouring elements one after another, so that their accesses
+/// merge. The build keeps this entry only if the body can neither tell nor panic.
+#[inline(always)]
+pub unsafe fn wide(header: Header, body: impl Fn(Site<'_>)) {
+    let rank: usize;
+    // SAFETY: reads special registers. As one line of PTX, it stands apart from the body's own reads.
+    unsafe {
+        asm!(
+            "{{ .reg .u32 b; .reg .u64 t; mov.u32 b, %tid.x; cvt.u64.u32 t, b; mov.u32 b, %ctaid.x; mad.wide.u32 {}, b, {}, t; }} // cupric wide",
+            out(reg64) rank, const WIDE_BLOCK, options(nomem, nostack)
+        );
+        assert_unchecked(rank < 1 << 40);
+    }
+    if rank * WIDE_RUN < header.split {
+        for offset in 0..WIDE_RUN {
+            body(Site {
+                thread: THREAD,
+                share: Share::Single(rank * WIDE_RUN + offset),
+                shared: 0,
+            });
+        }
+    }
+}
+
+/// Tells the optimiser what the host checks before it picks a wide entry.
+#[inline(always)]
+pub unsafe fn assume_aligned(data: NonNull<u8>) {
+    // SAFETY: the caller's promise.
+    unsafe { assert_unchecked(data.addr().get() % 16 == 0) };
+}
+
+#[panic_handler]
+fn panic(info: &PanicInfo<'_>) -> ! {
+    // Formatting would cost every kernel dozens of registers, so the host gets the bare template.
+    let message = info.message();
+    let (text, len) = match message.as_str() {
+        Some(text) => (text.as_ptr(), Some(text.len())),
+        // SAFETY: the message wraps a reference to `fmt::Arguments`, which starts with its template.
+        None => (
+            unsafe { *core::mem::transmute::<_, &*const u8>(message) },
+            None,
+        ),
+    };
+    // SAFETY: the text has that length; a template ends with a zero.
+    unsafe { report(info.location(), text, len) }
+}
+
+#[inline(always)]
+unsafe fn report(location: Option<&Location<'_>>, text: *const u8, len: Option<usize>) -> ! {
+    // SAFETY: `plain` stored the record's address, and only the thread that claims it writes it.
+    unsafe {
+        let (record, tag): (*const PanicRecord, u64);
+        asm!("ld.shared.v2.b64 {{{}, {}}}, [cupric_launch];", out(reg64) record, out(reg64) tag, options(nomem, nostack));
+        let record = &*record;
+        // The load spares most threads of a failing launch a slow atomic across the bus.
+        if record.last.load(Relaxed) != tag {
+            record.last.store(tag, Relaxed);
+            if record
+                .first
+                .compare_exchange(0, tag, Relaxed, Relaxed)
+                .is_ok()
+            {
+                let report = &mut *record.report.get();
+                report.block = <[usize; 3]>::from(THREAD.block_index()).map(|i| i as u32);
+                report.thread = <[usize; 3]>::from(THREAD.thread_index()).map(|i| i as u32);
+                report.is_template = len.is_none().into();
+                copy_text(text, len.unwrap_or(usize::MAX), &mut report.message);
+                if let Some(location) = location {
+                    let file = location.file();
+                    let cut = file.len().saturating_sub(report.file.len());
+                    report.line = location.line();
+                    copy_text(
+                        file.as_ptr().add(cut),
+                        file.len().unchecked_sub(cut),
+                        &mut report.file,
+                    );
+                }
+            }
+        }
+        // `trap` would poison the context. A thread that exits holds up no barrier.
+        asm!("exit;", options(noreturn));
+    }
+}
+
+/// Copies up to `len` bytes, and stops at a zero.
+#[inline(always)]
+unsafe fn copy_text(text: *const u8, len: usize, target: &mut [u8]) {
+    for (i, target) in target.iter_mut().take(len).enumerate() {
+        // SAFETY: the caller's promise.
+        *target = unsafe { text.add(i).read_volatile() };
+        if *target == 0 {
+            break;
+        }
+    }
+}
+
+/// Comparing slices of bytes calls this, and the GPU has no C library.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn memcmp(left: *const u8, right: *const u8, len: usize) -> i32 {
+    // SAFETY: both sides have `len` bytes.
+    (0..len)
+        .map(|i| unsafe { i32::from(*left.add(i)).wrapping_sub((*right.add(i)).into()) })
+        .find(|&difference| difference != 0)
+        .unwrap_or(0)
+}

@@ -1,0 +1,78 @@
+//! What lies between a launch and a kernel's body. Only cupric and its macros may use it.
+//!
+//! Both devices get the same block of bytes: a [`Header`], then each argument at its natural
+//! alignment. A buffer is its address followed by its [`Shape`].
+
+#![allow(missing_docs)]
+
+#[cfg(not(target_arch = "nvptx64"))]
+pub mod cpu;
+#[cfg(target_arch = "nvptx64")]
+pub mod gpu;
+mod site;
+
+use core::cell::UnsafeCell;
+use core::sync::atomic::AtomicU64;
+
+use bytemuck::{Pod, Zeroable};
+pub use site::{Site, shared_size};
+
+/// The elements that one GPU thread takes in a kernel's wide entry.
+pub const WIDE_RUN: usize = 4;
+/// The threads in a block of a wide entry.
+pub const WIDE_BLOCK: usize = 256;
+
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Header {
+    /// The address of the stream's [`PanicRecord`].
+    pub record: u64,
+    /// Names the launch in that record. Never 0, and larger for a later launch.
+    pub tag: u64,
+    /// A wide entry takes the elements before this one, and a plain entry those from it on.
+    pub split: usize,
+}
+
+/// A buffer's extent, in elements. A flat buffer is one row.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(C)]
+pub struct Shape {
+    pub columns: usize,
+    pub rows: usize,
+    pub stride: usize,
+}
+
+macro_rules! plain_words {
+    ($($ty:ty),+) => {$(
+        // SAFETY: the type is `repr(C)` and holds only 8-byte integers.
+        unsafe impl Zeroable for $ty {}
+        // SAFETY: as above.
+        unsafe impl Pod for $ty {}
+    )+};
+}
+plain_words!(Header, Shape);
+
+const _: () = assert!(size_of::<usize>() == 8, "cupric needs a 64-bit target");
+
+/// Where the GPU reports panics, in pinned host memory.
+#[repr(C)]
+pub struct PanicRecord {
+    /// The tags of the first and the last launch that panicked, or 0.
+    pub first: AtomicU64,
+    pub last: AtomicU64,
+    /// Written once, by the thread that set `first`.
+    pub report: UnsafeCell<PanicReport>,
+}
+
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct PanicReport {
+    pub block: [u32; 3],
+    pub thread: [u32; 3],
+    pub line: u32,
+    /// Whether `message` is a `format_args!` template instead of text.
+    pub is_template: u32,
+    /// The end of the path. Both texts are padded with zeros.
+    pub file: [u8; 256],
+    pub message: [u8; 208],
+}

@@ -1,0 +1,147 @@
+use core::hint::assert_unchecked;
+use core::marker::PhantomData;
+use core::ptr::NonNull;
+
+use bytemuck::Pod;
+
+use super::Shape;
+use crate::shared::Address;
+use crate::{Cells, Out, Out2, Shared, Thread, Tile};
+
+/// The bytes that a `Shared<T>` parameter takes.
+pub const fn shared_size<T>() -> usize {
+    assert!(
+        align_of::<T>() <= 16,
+        "a type in shared memory can be aligned to at most 16 bytes"
+    );
+    size_of::<T>().next_multiple_of(16)
+}
+
+/// Makes one thread's parameters from the launch's arguments.
+pub struct Site<'a> {
+    pub(super) thread: Thread<'a>,
+    pub(super) share: Share,
+    /// Where the next `Shared` parameter starts.
+    pub(super) shared: Address,
+}
+
+/// Which elements of an [`Out`] a thread owns.
+#[derive(Clone, Copy)]
+pub(super) enum Share {
+    /// Its usual stride through the elements from this one on.
+    Strided(usize),
+    /// Only this element, which the host has found to be inside every slice and `Out`. Knowing that,
+    /// the optimiser drops the loop and the bounds checks, and merges neighbouring threads' accesses.
+    Single(usize),
+}
+
+/// Each unsafe method needs `data` to be a buffer of that shape, lent to the launch in that role.
+#[allow(clippy::missing_safety_doc)]
+impl<'a> Site<'a> {
+    #[inline(always)]
+    pub fn thread(&self) -> Thread<'a> {
+        Thread { ..self.thread }
+    }
+
+    #[inline(always)]
+    pub unsafe fn slice<T: Pod>(&self, data: NonNull<u8>, shape: Shape) -> &'a [T] {
+        // SAFETY: the caller's promise, and that of `Single`.
+        unsafe {
+            if let Share::Single(index) = self.share {
+                assert_unchecked(index < shape.columns);
+            }
+            core::slice::from_raw_parts(data.cast().as_ptr(), shape.columns)
+        }
+    }
+
+    #[inline(always)]
+    pub unsafe fn out<T: Pod>(&self, data: NonNull<u8>, shape: Shape) -> Out<'a, T> {
+        let (first, end, step) = match self.share {
+            Share::Strided(skipped) => (
+                skipped + self.thread.global_rank(),
+                shape.columns,
+                self.thread.global_count(),
+            ),
+            // SAFETY: the index is below a length.
+            Share::Single(index) => (index, unsafe { index.unchecked_add(1) }, 1),
+        };
+        Out {
+            data: data.cast(),
+            len: shape.columns,
+            first,
+            end,
+            step,
+            borrow: PhantomData,
+        }
+    }
+
+    #[inline(always)]
+    pub unsafe fn out2<T: Pod>(&self, data: NonNull<u8>, shape: Shape) -> Out2<'a, T> {
+        Out2 {
+            data: data.cast(),
+            shape,
+            borrow: PhantomData,
+        }
+    }
+
+    /// The launch must also be one thread deep along `z`.
+    #[inline(always)]
+    pub unsafe fn tile<T: Pod, const ROWS: usize, const COLUMNS: usize>(
+        &self,
+        data: NonNull<u8>,
+        shape: Shape,
+    ) -> Tile<'a, T, ROWS, COLUMNS> {
+        // A global index has at most 41 bits, so the origin cannot wrap into another thread's piece.
+        const {
+            assert!(
+                0 < ROWS && ROWS <= 1 << 16 && 0 < COLUMNS && COLUMNS <= 1 << 16,
+                "a `Tile` has 1 to 65536 rows and columns"
+            );
+        }
+        let index = self.thread.global_index();
+        Tile {
+            data: data.cast(),
+            shape,
+            origin: (index.y * ROWS, index.x * COLUMNS),
+            borrow: PhantomData,
+        }
+    }
+
+    #[inline(always)]
+    pub unsafe fn cells<T: Pod>(&self, data: NonNull<u8>, shape: Shape) -> Cells<'a, T> {
+        Cells {
+            data: data.cast(),
+            len: shape.columns,
+            borrow: PhantomData,
+        }
+    }
+
+    /// The launch must have reserved [`shared_size`] bytes for each call.
+    #[inline(always)]
+    pub unsafe fn shared<T: Pod>(&mut self) -> Shared<'a, T> {
+        let address = self.shared;
+        self.shared = address.wrapping_add(const { shared_size::<T>() } as _);
+        Shared {
+            address,
+            borrow: PhantomData,
+        }
+    }
+
+    /// Tells the optimiser the block's size, which removes most bounds checks on shared memory.
+    /// The launch must have blocks of that size.
+    #[inline(always)]
+    pub unsafe fn assume_block(&self, block: [usize; 3]) {
+        let (size, index) = (self.thread.block_size(), self.thread.thread_index());
+        for (size, index, expected) in [
+            (size.x, index.x, block[0]),
+            (size.y, index.y, block[1]),
+            (size.z, index.z, block[2]),
+        ] {
+            // SAFETY: the caller's promise.
+            unsafe {
+                assert_unchecked(size == expected);
+                assert_unchecked(index < expected);
+            }
+        }
+    }
+}

@@ -1,0 +1,117 @@
+use core::marker::PhantomData;
+
+use crate::Dim3;
+
+/// The running thread: its place in the launch, and its block's barrier.
+///
+/// Only a launch makes one, and it cannot outlive the kernel's call. It has no size on the GPU.
+pub struct Thread<'a> {
+    #[cfg(not(target_arch = "nvptx64"))]
+    pub(crate) place: crate::entry::cpu::Place<'a>,
+    pub(crate) bound: PhantomData<*const &'a ()>,
+}
+
+/// A method that reads three special registers on the GPU, and a field on the CPU.
+macro_rules! coordinate {
+    ($(#[$doc:meta])* $name:ident: $x:ident $y:ident $z:ident, $($field:ident).+) => {
+        $(#[$doc])*
+        #[inline(always)]
+        pub fn $name(&self) -> Dim3 {
+            #[cfg(target_arch = "nvptx64")]
+            // SAFETY: reading a special register has no precondition.
+            let [x, y, z] = unsafe {
+                use core::arch::nvptx::{$x, $y, $z};
+                [$x(), $y(), $z()]
+            };
+            #[cfg(not(target_arch = "nvptx64"))]
+            let [x, y, z] = self.place.$($field).+;
+            Dim3 { x: x as usize, y: y as usize, z: z as usize }
+        }
+    };
+}
+
+impl Thread<'_> {
+    coordinate! {
+        /// This thread's index in its block: CUDA's `threadIdx`.
+        thread_index: _thread_idx_x _thread_idx_y _thread_idx_z, thread
+    }
+    coordinate! {
+        /// This block's index in the grid: CUDA's `blockIdx`.
+        block_index: _block_idx_x _block_idx_y _block_idx_z, block.index
+    }
+    coordinate! {
+        /// The threads in a block: CUDA's `blockDim`.
+        block_size: _block_dim_x _block_dim_y _block_dim_z, block.size
+    }
+    coordinate! {
+        /// The blocks in the grid: CUDA's `gridDim`.
+        grid_size: _grid_dim_x _grid_dim_y _grid_dim_z, block.grid
+    }
+
+    /// This thread's index in the whole launch, along each axis.
+    #[inline(always)]
+    pub fn global_index(&self) -> Dim3 {
+        let (block, size, thread) = (self.block_index(), self.block_size(), self.thread_index());
+        Dim3 {
+            x: block.x * size.x + thread.x,
+            y: block.y * size.y + thread.y,
+            z: block.z * size.z + thread.z,
+        }
+    }
+
+    /// The threads in the whole launch, along each axis.
+    #[inline(always)]
+    pub fn global_size(&self) -> Dim3 {
+        let (grid, size) = (self.grid_size(), self.block_size());
+        Dim3 {
+            x: grid.x * size.x,
+            y: grid.y * size.y,
+            z: grid.z * size.z,
+        }
+    }
+
+    /// This thread's number in its block, counting along `x` first.
+    #[inline(always)]
+    pub fn thread_rank(&self) -> usize {
+        rank(self.thread_index(), self.block_size())
+    }
+
+    /// This thread's number in the whole launch, counting block by block.
+    #[inline(always)]
+    pub fn global_rank(&self) -> usize {
+        rank(self.block_index(), self.grid_size()) * volume(self.block_size()) + self.thread_rank()
+    }
+
+    /// The number of threads in the whole launch.
+    #[inline(always)]
+    pub fn global_count(&self) -> usize {
+        volume(self.grid_size()) * volume(self.block_size())
+    }
+
+    /// Waits until every thread of the block has reached a barrier or has ended, and makes their
+    /// earlier writes visible to each other: CUDA's `__syncthreads()`.
+    #[inline(always)]
+    pub fn barrier(&self) {
+        #[cfg(target_arch = "nvptx64")]
+        {
+            unsafe extern "C" {
+                // The unaligned form: `bar.sync` is undefined when a warp diverges, as safe code may.
+                #[link_name = "llvm.nvvm.barrier.cta.sync.all"]
+                safe fn barrier(id: u32);
+            }
+            barrier(0);
+        }
+        #[cfg(not(target_arch = "nvptx64"))]
+        self.place.barrier();
+    }
+}
+
+#[inline(always)]
+fn rank(index: Dim3, size: Dim3) -> usize {
+    (index.z * size.y + index.y) * size.x + index.x
+}
+
+#[inline(always)]
+fn volume(size: Dim3) -> usize {
+    size.x * size.y * size.z
+}

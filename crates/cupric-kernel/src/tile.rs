@@ -1,0 +1,63 @@
+use core::marker::PhantomData;
+use core::ptr::NonNull;
+
+use crate::entry::Shape;
+
+/// This thread's `ROWS` × `COLUMNS` piece of a 2-D buffer that the kernel writes.
+///
+/// The host passes `buffer.shaped_mut(rows, columns)?`. The thread at global index `(x, y)` owns
+/// the piece that starts at row `y * ROWS` and column `x * COLUMNS`. Pieces are clipped at the
+/// buffer's edges and may be empty, so every thread can still take part in its block's barriers.
+/// A launch that leaves part of the buffer without a thread is refused.
+pub struct Tile<'a, T, const ROWS: usize, const COLUMNS: usize> {
+    pub(crate) data: NonNull<T>,
+    pub(crate) shape: Shape,
+    pub(crate) origin: (usize, usize),
+    pub(crate) borrow: PhantomData<&'a mut [T]>,
+}
+
+impl<T: Copy, const ROWS: usize, const COLUMNS: usize> Tile<'_, T, ROWS, COLUMNS> {
+    /// The number of rows in the whole buffer.
+    #[inline(always)]
+    pub fn rows(&self) -> usize {
+        self.shape.rows
+    }
+
+    /// The number of columns in the whole buffer.
+    #[inline(always)]
+    pub fn columns(&self) -> usize {
+        self.shape.columns
+    }
+
+    /// The `(row, column)` of the whole buffer at which this piece starts.
+    #[inline(always)]
+    pub fn origin(&self) -> (usize, usize) {
+        self.origin
+    }
+
+    /// An element, counted from the piece's origin. `None` outside the piece or the buffer.
+    #[inline(always)]
+    pub fn get_mut(&mut self, row: usize, column: usize) -> Option<&mut T> {
+        if row >= ROWS || column >= COLUMNS {
+            return None;
+        }
+        let (row, column) = (self.origin.0 + row, self.origin.1 + column);
+        if row >= self.shape.rows || column >= self.shape.columns {
+            return None;
+        }
+        // SAFETY: the element is inside the buffer, and inside the piece that only this thread has.
+        Some(unsafe { self.data.add(row * self.shape.stride + column).as_mut() })
+    }
+
+    /// Writes the whole piece, leaving out what lies beyond the buffer's edges.
+    #[inline(always)]
+    pub fn write(&mut self, values: [[T; COLUMNS]; ROWS]) {
+        for (row, values) in values.iter().enumerate() {
+            for (column, value) in values.iter().enumerate() {
+                if let Some(element) = self.get_mut(row, column) {
+                    *element = *value;
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,67 @@
+//! A kernel as the GPU build sees it.
+
+use cupric_build::{FACTS_PREFIX, entry_name, wide_entry_name};
+use proc_macro2::TokenStream;
+use quote::{format_ident, quote};
+
+use crate::kernel::{Kernel, Param, Role, local};
+
+/// The body, its entries, and a comment in the PTX that states its block size and layouts.
+pub(crate) fn items(kernel: &Kernel) -> TokenStream {
+    let (cfgs, body, name) = (kernel.cfgs(), kernel.body(), kernel.name().to_string());
+    let (header, site, call) = (local("header"), local("site"), kernel.call());
+    let closure = quote!(|mut #site| { #call });
+
+    let has_wide = kernel.is_element_wise();
+    let plain = quote!(::cupric::__entry::gpu::plain(#header, #has_wide, #closure));
+    let plain = entry(kernel, &entry_name(&name), plain);
+    let wide = has_wide.then(|| {
+        let buffers = kernel.arguments().filter(|param| param.role.is_buffer());
+        let buffers = buffers.map(|param| &param.variable);
+        let run = quote! {
+            #(::cupric::__entry::gpu::assume_aligned(#buffers);)*
+            ::cupric::__entry::gpu::wide(#header, #[inline(always)] #closure)
+        };
+        entry(kernel, &wide_entry_name(&name), run)
+    });
+
+    let mut facts = kernel.block.clone().map_or(vec![quote!(0); 3], Vec::from);
+    for Param { ty, .. } in kernel.typed_params() {
+        facts.extend([
+            quote!(::core::mem::size_of::<#ty>()),
+            quote!(::core::mem::align_of::<#ty>()),
+        ]);
+    }
+    let template = format!(
+        "{FACTS_PREFIX}{}{}",
+        entry_name(&name),
+        " {}".repeat(facts.len())
+    );
+    quote! {
+        #cfgs #body
+        #plain
+        #wide
+        #cfgs ::core::arch::global_asm!(#template, #(const #facts),*);
+    }
+}
+
+fn entry(kernel: &Kernel, symbol: &str, run: TokenStream) -> TokenStream {
+    let (cfgs, header, name) = (kernel.cfgs(), local("header"), format_ident!("__{symbol}"));
+    let params = kernel.arguments().map(|Param { variable, shape, role, ty, .. }| match role {
+        Role::Value => quote!(#variable: #ty),
+        Role::Slice => quote!(#variable: ::cupric::__entry::gpu::ReadOnly<'_>, #shape: ::cupric::__entry::Shape),
+        _ => quote!(#variable: ::core::ptr::NonNull<u8>, #shape: ::cupric::__entry::Shape),
+    });
+    let slices = kernel
+        .arguments()
+        .filter(|param| matches!(param.role, Role::Slice));
+    let slices = slices.map(|param| &param.variable);
+    quote! {
+        #cfgs
+        #[unsafe(export_name = #symbol)]
+        pub unsafe extern "ptx-kernel" fn #name(#header: ::cupric::__entry::Header, #(#params),*) {
+            #(let #slices = ::core::ptr::NonNull::from(#slices).cast::<u8>();)*
+            unsafe { #run }
+        }
+    }
+}

@@ -1,0 +1,246 @@
+//! A `#[kernel]` function, and the code that both of its builds share.
+
+use proc_macro2::{Span, TokenStream};
+use quote::{format_ident, quote, quote_spanned};
+use syn::spanned::Spanned;
+use syn::{
+    Attribute, Error, Expr, FnArg, GenericArgument, Ident, ItemFn, Meta, Pat, PathArguments,
+    Result, ReturnType, Type,
+};
+
+pub(crate) struct Kernel {
+    /// Without `#[kernel]`.
+    pub(crate) function: ItemFn,
+    pub(crate) params: Vec<Param>,
+    /// The size that `#[kernel(block = ..)]` fixes, along each axis.
+    pub(crate) block: Option<[TokenStream; 3]>,
+}
+
+pub(crate) struct Param {
+    /// As the launcher and error messages show it.
+    pub(crate) name: Ident,
+    /// The generated code's variables for it, which cannot clash with the user's names.
+    pub(crate) variable: Ident,
+    pub(crate) shape: Ident,
+    pub(crate) role: Role,
+    /// The type of the value, of a buffer's elements, or of what is in shared memory.
+    pub(crate) ty: Type,
+}
+
+pub(crate) enum Role {
+    Thread,
+    Shared,
+    Value,
+    Slice,
+    Out,
+    Out2,
+    Cells,
+    /// With its rows and columns.
+    Tile(Vec<GenericArgument>),
+}
+
+impl Role {
+    pub(crate) fn is_buffer(&self) -> bool {
+        !matches!(self, Self::Thread | Self::Shared | Self::Value)
+    }
+}
+
+pub(crate) fn is_kernel_attribute(attribute: &Attribute) -> bool {
+    let last = attribute.path().segments.last();
+    last.is_some_and(|segment| segment.ident == "kernel")
+}
+
+pub(crate) fn local(name: &str) -> Ident {
+    Ident::new(&format!("__{name}"), Span::mixed_site())
+}
+
+impl Kernel {
+    pub(crate) fn parse(mut function: ItemFn) -> Result<Self> {
+        let mut block = None;
+        for attribute in function.attrs.extract_if(.., |a| is_kernel_attribute(a)) {
+            if !matches!(attribute.meta, Meta::Path(_)) {
+                attribute.parse_nested_meta(|option| {
+                    if !option.path.is_ident("block") {
+                        return Err(option.error("unknown option; `#[kernel]` takes `block = ..`"));
+                    }
+                    block = Some(parse_block(option.value()?.parse()?)?);
+                    Ok(())
+                })?;
+            }
+        }
+        function
+            .attrs
+            .retain(|attribute| !attribute.path().is_ident("inline"));
+
+        let signature = &function.sig;
+        let generics = &signature.generics;
+        if let ReturnType::Type(_, ty) = &signature.output {
+            return Err(Error::new_spanned(
+                ty,
+                "a kernel returns nothing; write to an `Out` instead",
+            ));
+        }
+        if generics.lifetimes().count() < generics.params.len() {
+            return Err(Error::new_spanned(
+                generics,
+                "a kernel cannot be generic; call a generic function from it",
+            ));
+        }
+        if let Some(token) = signature.asyncness {
+            return Err(Error::new_spanned(token, "a kernel cannot be `async`"));
+        }
+        let params = signature.inputs.iter().enumerate().map(Param::parse);
+        let params = params.collect::<Result<_>>()?;
+        Ok(Self {
+            function,
+            params,
+            block,
+        })
+    }
+
+    pub(crate) fn name(&self) -> &Ident {
+        &self.function.sig.ident
+    }
+
+    /// The attributes that decide whether the kernel exists.
+    pub(crate) fn cfgs(&self) -> TokenStream {
+        let attributes = self
+            .function
+            .attrs
+            .iter()
+            .filter(|a| a.path().is_ident("cfg"));
+        quote!(#(#attributes)*)
+    }
+
+    /// The parameters that the host passes.
+    pub(crate) fn arguments(&self) -> impl Iterator<Item = &Param> {
+        let params = self.params.iter();
+        params.filter(|param| !matches!(param.role, Role::Thread | Role::Shared))
+    }
+
+    /// The parameters whose types must be laid out alike in both builds.
+    pub(crate) fn typed_params(&self) -> impl Iterator<Item = &Param> {
+        self.params
+            .iter()
+            .filter(|param| !matches!(param.role, Role::Thread))
+    }
+
+    /// Whether its only effects are writes to its own elements of flat buffers.
+    pub(crate) fn is_element_wise(&self) -> bool {
+        let mut roles = self.params.iter().map(|param| &param.role);
+        roles.clone().any(|role| matches!(role, Role::Out))
+            && roles
+                .all(|role| matches!(role, Role::Thread | Role::Value | Role::Slice | Role::Out))
+    }
+
+    /// The function itself, made to be inlined into its entries.
+    pub(crate) fn body(&self) -> TokenStream {
+        let ItemFn { sig, block, .. } = &self.function;
+        quote!(#[inline(always)] #sig #block)
+    }
+
+    /// Calls the body, given `__site` and each argument's variables. It needs an `unsafe` block.
+    pub(crate) fn call(&self) -> TokenStream {
+        let (name, site) = (self.name(), local("site"));
+        let assumption = self
+            .block
+            .as_ref()
+            .map(|block| quote!(#site.assume_block([#(#block),*]);));
+        let values = self.params.iter().map(|param| {
+            let Param {
+                variable,
+                shape,
+                ty,
+                ..
+            } = param;
+            let method = match &param.role {
+                Role::Thread => return quote!(#site.thread()),
+                Role::Value => return quote!(#variable),
+                Role::Shared => return quote_spanned!(ty.span()=> #site.shared::<#ty>()),
+                Role::Slice => quote!(slice::<#ty>),
+                Role::Out => quote!(out::<#ty>),
+                Role::Out2 => quote!(out2::<#ty>),
+                Role::Cells => quote!(cells::<#ty>),
+                Role::Tile(size) => quote!(tile::<#ty, #(#size),*>),
+            };
+            quote!(#site.#method(#variable, #shape))
+        });
+        quote!(#assumption #name(#(#values),*))
+    }
+}
+
+fn parse_block(size: Expr) -> Result<[TokenStream; 3]> {
+    let axes = match &size {
+        Expr::Array(array) => array.elems.iter().collect(),
+        single => vec![single],
+    };
+    if !(1..=3).contains(&axes.len()) {
+        return Err(Error::new_spanned(size, "a block has one to three axes"));
+    }
+    Ok([0, 1, 2].map(|axis| axes.get(axis).map_or(quote!(1), |size| quote!(#size))))
+}
+
+impl Param {
+    fn parse((index, input): (usize, &FnArg)) -> Result<Self> {
+        let FnArg::Typed(input) = input else {
+            return Err(Error::new_spanned(input, "a kernel takes no `self`"));
+        };
+        if let Some(cfg) = input.attrs.iter().find(|a| a.path().is_ident("cfg")) {
+            return Err(Error::new_spanned(cfg, "put `cfg` on the whole kernel"));
+        }
+        let (role, ty) = classify(&input.ty)?;
+        Ok(Self {
+            name: match &*input.pat {
+                Pat::Ident(pattern) => pattern.ident.clone(),
+                _ => format_ident!("argument_{index}"),
+            },
+            variable: local(&format!("argument_{index}")),
+            shape: local(&format!("shape_{index}")),
+            role,
+            ty: ty.clone(),
+        })
+    }
+}
+
+/// A macro sees only names. Another type of the same name fails later, as a type error.
+fn classify(ty: &Type) -> Result<(Role, &Type)> {
+    let segment = match ty {
+        Type::Group(group) => return classify(&group.elem),
+        Type::Reference(reference) => {
+            return match (&*reference.elem, reference.mutability) {
+                (Type::Slice(slice), None) => Ok((Role::Slice, &slice.elem)),
+                (_, Some(_)) => Err(Error::new_spanned(
+                    ty,
+                    "threads cannot share a `&mut`; use `Out<T>` or `Cells<T>`",
+                )),
+                (_, None) => Err(Error::new_spanned(
+                    ty,
+                    "pass this by value, or as a slice `&[T]`",
+                )),
+            };
+        }
+        Type::Path(path) => path.path.segments.last(),
+        _ => None,
+    };
+    let Some(segment) = segment else {
+        return Ok((Role::Value, ty));
+    };
+    let mut generics = match &segment.arguments {
+        PathArguments::AngleBracketed(generics) => generics.args.iter().collect(),
+        _ => Vec::new(),
+    };
+    generics.retain(|generic| !matches!(generic, GenericArgument::Lifetime(_)));
+    let name = segment.ident.to_string();
+    Ok(match (name.as_str(), generics.as_slice()) {
+        ("Thread", []) => (Role::Thread, ty),
+        ("Shared", [GenericArgument::Type(inner)]) => (Role::Shared, inner),
+        ("Out", [GenericArgument::Type(element)]) => (Role::Out, element),
+        ("Out2", [GenericArgument::Type(element)]) => (Role::Out2, element),
+        ("Cells", [GenericArgument::Type(element)]) => (Role::Cells, element),
+        ("Tile", [GenericArgument::Type(element), rows, columns]) => (
+            Role::Tile(vec![(*rows).clone(), (*columns).clone()]),
+            element,
+        ),
+        _ => (Role::Value, ty),
+    })
+}

@@ -1,0 +1,168 @@
+//! A kernel as the host sees it: a typed launcher, with the CPU device's build of the body inside.
+
+use cupric_build::{Compiled, entry_name, wide_entry_name};
+use proc_macro2::TokenStream;
+use quote::{quote, quote_spanned};
+use syn::ItemFn;
+use syn::spanned::Spanned;
+
+use crate::kernel::{Kernel, Param, Role, local};
+
+pub(crate) fn item(kernel: &Kernel, compiled: Option<&Compiled>) -> TokenStream {
+    let ItemFn {
+        attrs, vis, sig, ..
+    } = &kernel.function;
+    let (name, unsafety) = (kernel.name(), sig.unsafety);
+    let (launch, call) = (
+        syn::Ident::new("launch", proc_macro2::Span::mixed_site()),
+        local("call"),
+    );
+    let (params, steps): (Vec<_>, Vec<_>) = kernel.arguments().map(argument).unzip();
+    let (body, cpu_body) = (kernel.body(), cpu_body(kernel));
+    let description = description(kernel, compiled);
+    let checks = compiled.map(|compiled| layout_checks(kernel, compiled));
+    quote! {
+        #(#attrs)*
+        #[allow(clippy::too_many_arguments)]
+        #vis #unsafety fn #name(#launch: ::cupric::Launch<'_>, #(#params),*) -> ::cupric::Result<()> {
+            #body
+            #cpu_body
+            #checks
+            static __CUPRIC_KERNEL: ::cupric::__launch::Kernel = #description;
+            #[allow(unused_mut)]
+            let mut #call = ::cupric::__launch::Call::new(#launch, &__CUPRIC_KERNEL);
+            #(#call.#steps;)*
+            // SAFETY: the arguments were added in the kernel's order, with its types and roles.
+            unsafe { #call.launch() }
+        }
+    }
+}
+
+/// The launcher's parameter, and the method call that adds it to the launch.
+fn argument(Param { name, role, ty, .. }: &Param) -> (TokenStream, TokenStream) {
+    let label = name.to_string();
+    let (passed_as, step) = match role {
+        Role::Slice => (
+            quote!(impl ::cupric::AsView<#ty>),
+            quote!(slice(#label, #name.as_view())),
+        ),
+        Role::Out => (
+            quote!(impl ::cupric::AsViewMut<#ty>),
+            quote!(out(#label, #name.as_view_mut())),
+        ),
+        Role::Cells => (
+            quote!(impl ::cupric::AsViewMut<#ty>),
+            quote!(cells(#label, #name.as_view_mut())),
+        ),
+        Role::Out2 => (
+            quote!(::cupric::ViewMut2<'_, #ty>),
+            quote!(out2(#label, #name)),
+        ),
+        Role::Tile(size) => (
+            quote!(::cupric::ViewMut2<'_, #ty>),
+            quote!(tile::<_, #(#size),*>(#label, #name)),
+        ),
+        _ => (quote!(#ty), quote_spanned!(ty.span()=> value(&#name))),
+    };
+    let mutability = matches!(role, Role::Out | Role::Cells).then(|| quote!(mut));
+    (quote!(#mutability #name: #passed_as), step)
+}
+
+fn cpu_body(kernel: &Kernel) -> TokenStream {
+    let (arguments, site, call) = (local("arguments"), local("site"), kernel.call());
+    let element_wise = kernel.is_element_wise();
+    let reads = kernel.arguments().map(
+        |Param {
+             variable,
+             shape,
+             role,
+             ty,
+             ..
+         }| match role {
+            Role::Value => quote!(let #variable = #arguments.value::<#ty>();),
+            _ => quote!(let (#variable, #shape) = #arguments.buffer();),
+        },
+    );
+    quote! {
+        struct __CupricBody;
+        impl ::cupric::__entry::cpu::Body for __CupricBody {
+            const ELEMENT_WISE: bool = #element_wise;
+
+            #[inline(always)]
+            #[allow(unused_mut, unused_unsafe)]
+            unsafe fn call(
+                mut #arguments: ::cupric::__entry::cpu::Arguments<'_>,
+                mut #site: ::cupric::__entry::Site<'_>,
+            ) {
+                // SAFETY: the launcher added these arguments, and the launch has checked the rest.
+                unsafe { #(#reads)* #call }
+            }
+        }
+    }
+}
+
+fn description(kernel: &Kernel, compiled: Option<&Compiled>) -> TokenStream {
+    let name = kernel.name().to_string();
+    let has =
+        |entry: &String| compiled.is_some_and(|c| c.ptx.contains(&format!(".entry {entry}(")));
+    let entry = entry_name(&name);
+    let wide_entry = Some(wide_entry_name(&name)).filter(has);
+    let wide_entry = option(wide_entry.map(|entry| quote!(#entry)));
+    let block = option(kernel.block.as_ref().map(
+        |block| quote_spanned!(block[0].span()=> ::cupric::__launch::fixed_block([#(#block),*])),
+    ));
+    let shared = kernel
+        .params
+        .iter()
+        .filter(|param| matches!(param.role, Role::Shared));
+    let shared = shared.map(
+        |Param { ty, .. }| quote_spanned!(ty.span()=> ::cupric::__entry::shared_size::<#ty>()),
+    );
+    let line = kernel.name().span().unwrap().line() as u32;
+    quote! {
+        ::cupric::__launch::Kernel {
+            name: #name,
+            file: ::core::file!(),
+            line: #line,
+            module: &__CUPRIC_MODULE,
+            entry: #entry,
+            wide_entry: #wide_entry,
+            block: #block,
+            shared_bytes: 0 #(+ #shared)*,
+            cpu_entries: ::cupric::__launch::CpuEntries::of::<__CupricBody>(),
+            id: ::cupric::__launch::KernelId::new(),
+        }
+    }
+}
+
+fn option(value: Option<TokenStream>) -> TokenStream {
+    match value {
+        Some(value) => quote!(::core::option::Option::Some(#value)),
+        None => quote!(::core::option::Option::None),
+    }
+}
+
+/// Compares what the two builds made of the block size and of each type.
+fn layout_checks(kernel: &Kernel, compiled: &Compiled) -> TokenStream {
+    let entry = entry_name(&kernel.name().to_string());
+    let Some(facts) = compiled.facts.iter().find(|facts| facts[0] == entry) else {
+        let message = "this kernel's `cfg` is false in the build for the GPU";
+        return syn::Error::new_spanned(kernel.name(), message).into_compile_error();
+    };
+    let numbers: Vec<usize> = facts[1..]
+        .iter()
+        .filter_map(|number| number.parse().ok())
+        .collect();
+    let (block, layouts) = numbers.split_at(3);
+    let block = kernel.block.iter().flatten().zip(block).map(|(host, gpu)| {
+        quote!(::core::assert!((#host) == #gpu, "the block size differs on the GPU");)
+    });
+    let layouts = kernel
+        .typed_params()
+        .zip(layouts.chunks(2))
+        .map(|(Param { ty, .. }, layout)| {
+            let (size, align) = (layout[0], layout[1]);
+            quote_spanned!(ty.span()=> ::cupric::__launch::same_layout::<#ty>(#size, #align);)
+        });
+    quote!(const _: () = { #(#block)* #(#layouts)* };)
+}

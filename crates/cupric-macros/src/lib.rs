@@ -1,0 +1,37 @@
+//! The `#[kernels]` and `#[kernel]` attributes. They are documented in `cupric`.
+
+mod gpu;
+mod kernel;
+mod launcher;
+mod module;
+mod printer;
+
+use proc_macro::TokenStream;
+use proc_macro2::Span;
+
+#[allow(missing_docs)]
+#[proc_macro_attribute]
+pub fn kernels(arguments: TokenStream, item: TokenStream) -> TokenStream {
+    // Other kernel code uses this module for its helpers.
+    if cupric_build::is_gpu_build() {
+        return item;
+    }
+    let expanded = syn::parse::<syn::parse::Nothing>(arguments)
+        .and_then(|_| syn::parse(item))
+        .map(module::expand);
+    expanded
+        .unwrap_or_else(syn::Error::into_compile_error)
+        .into()
+}
+
+#[allow(missing_docs)]
+#[proc_macro_attribute]
+pub fn kernel(_: TokenStream, _: TokenStream) -> TokenStream {
+    if cupric_build::is_gpu_build() {
+        return TokenStream::new();
+    }
+    let message = "a `#[kernel]` must stand directly inside a `#[cupric::kernels]` module";
+    syn::Error::new(Span::call_site(), message)
+        .into_compile_error()
+        .into()
+}

@@ -1,0 +1,178 @@
+//! A `#[kernels]` module: compiles it for the GPU, and replaces each kernel by its launcher.
+
+use std::env;
+use std::path::Path;
+use std::sync::Once;
+
+use cupric_build::{Compiled, Diagnostic, Failure, GENERATED_FILE, KernelModule, Position};
+use proc_macro2::{Span, TokenStream};
+use quote::{ToTokens, quote, quote_spanned};
+use syn::{AttrStyle, Error, Item, ItemMod};
+
+use crate::kernel::{Kernel, is_kernel_attribute};
+use crate::printer::Printer;
+use crate::{gpu, launcher};
+
+const NO_RUST_SRC: &str = "kernels are built for the CPU device only, because the Rust toolchain \
+                           lacks the source of `core`. Run `rustup component add rust-src`, then build again";
+
+pub(crate) fn expand(mut module: ItemMod) -> TokenStream {
+    let Some((_, items)) = &mut module.content else {
+        let message = "`#[cupric::kernels]` needs a module with its items between braces";
+        return Error::new_spanned(module, message).into_compile_error();
+    };
+    let mut kernels = Vec::new();
+    let mut errors = TokenStream::new();
+    let is_kernel =
+        |item: &mut Item| matches!(item, Item::Fn(f) if f.attrs.iter().any(is_kernel_attribute));
+    for item in items.extract_if(.., is_kernel) {
+        let Item::Fn(function) = item else { continue };
+        match Kernel::parse(function) {
+            Ok(kernel) => kernels.push(kernel),
+            Err(error) => errors.extend(error.into_compile_error()),
+        }
+    }
+
+    let mut printer = Printer::default();
+    let inner = module
+        .attrs
+        .iter()
+        .filter(|a| matches!(a.style, AttrStyle::Inner(_)));
+    let gpu_kernels = kernels.iter().map(gpu::items);
+    printer.print(quote!(#(#inner)* #(#items)* #(#gpu_kernels)*));
+
+    let wanted = errors.is_empty() && !kernels.is_empty() && !in_editor();
+    let outcome = wanted.then(|| compile(&module.ident.to_string(), &printer));
+    let compiled = outcome.as_ref().and_then(|outcome| outcome.as_ref().ok());
+    let launchers = kernels
+        .iter()
+        .map(|kernel| launcher::item(kernel, compiled));
+    let failure = outcome.as_ref().and_then(|outcome| outcome.as_ref().err());
+    let report = failure.map(|failure| report(failure, &printer));
+    let description = description(compiled, &printer);
+    items.push(Item::Verbatim(
+        quote!(#errors #report #description #(#launchers)*),
+    ));
+    module.into_token_stream()
+}
+
+/// rust-analyzer expands macros at every keystroke, and needs only the launchers' signatures.
+fn in_editor() -> bool {
+    let program = env::current_exe().unwrap_or_default();
+    let program = program.file_name().unwrap_or_default().to_string_lossy();
+    program.contains("rust-analyzer") || env::var_os("RUST_ANALYZER_INTERNALS_DO_NOT_USE").is_some()
+}
+
+fn compile(name: &str, printer: &Printer) -> Result<Compiled, Failure> {
+    let span = proc_macro::Span::call_site();
+    let position = span.local_file().map(|file| Position {
+        file,
+        line: span.line() as u32,
+        column: span.column() as u32,
+    });
+    cupric_build::compile(&KernelModule {
+        name,
+        text: &printer.text,
+        position,
+    })
+}
+
+fn description(compiled: Option<&Compiled>, printer: &Printer) -> TokenStream {
+    let ptx = match compiled {
+        Some(Compiled { ptx, .. }) => quote!(::core::result::Result::Ok(#ptx)),
+        None => quote!(::core::result::Result::Err(#NO_RUST_SRC)),
+    };
+    let mut origins: Vec<(u32, String, u32)> = Vec::new();
+    for origin in compiled.iter().flat_map(|compiled| &compiled.origins) {
+        match &origin.source {
+            Some((file, line)) => origins.push((origin.line, file.display().to_string(), *line)),
+            None => {
+                let lines = printer.lines.iter().zip(origin.line..);
+                origins.extend(lines.map(|(line, at)| (at, line.file.clone(), line.number)));
+            }
+        }
+    }
+    origins.dedup_by(|next, run| next.1 == run.1 && next.2 + run.0 == run.2 + next.0);
+    let origins = origins
+        .iter()
+        .map(|(at, file, line)| quote!((#at, #file, #line)));
+    let watched = compiled.iter().flat_map(|compiled| &compiled.watched);
+    let watched = watched.map(|file| watch(file));
+    quote! {
+        #(#watched)*
+        /// This module's PTX, or `None` if it was built without `rust-src`.
+        #[allow(dead_code, unreachable_pub)]
+        pub fn ptx() -> ::core::option::Option<&'static str> {
+            __CUPRIC_MODULE.ptx.ok()
+        }
+        static __CUPRIC_MODULE: ::cupric::__launch::Module = ::cupric::__launch::Module {
+            ptx: #ptx,
+            generated_file: #GENERATED_FILE,
+            origins: &[#(#origins),*],
+        };
+    }
+}
+
+/// Makes cargo compile the crate again when a file changes.
+fn watch(file: &Path) -> TokenStream {
+    let file = file.to_string_lossy();
+    quote!(
+        const _: &[u8] = ::core::include_bytes!(#file);
+    )
+}
+
+fn report(failure: &Failure, printer: &Printer) -> TokenStream {
+    let error = |message: &str| Error::new(Span::call_site(), message).into_compile_error();
+    match failure {
+        Failure::NoRustSrc { .. }
+            if env::var_os("CUPRIC_REQUIRE_PTX").is_some_and(|v| v != "0") =>
+        {
+            error(&format!("CUPRIC_REQUIRE_PTX is set, but {NO_RUST_SRC}"))
+        }
+        Failure::NoRustSrc { marker } => {
+            // Cargo shows this even for a dependency, whose lints it hides.
+            static WARNING: Once = Once::new();
+            let package = env::var("CARGO_PKG_NAME").unwrap_or_default();
+            WARNING.call_once(|| eprintln!("warning: {package}: {NO_RUST_SRC}"));
+            watch(marker)
+        }
+        Failure::Other(message) => error(message),
+        Failure::Errors(errors) => errors
+            .iter()
+            .map(|error| report_error(error, printer))
+            .collect(),
+    }
+}
+
+fn report_error(error: &Diagnostic, printer: &Printer) -> TokenStream {
+    let Position { file, line, column } = &error.position;
+    let (span, message) = match file.as_os_str().is_empty() {
+        true => (
+            printer.span_at(*line, *column),
+            format!("on the GPU: {}", error.message),
+        ),
+        false => (
+            None,
+            format!(
+                "on the GPU, at {}:{line}:{column}: {}",
+                file.display(),
+                error.message
+            ),
+        ),
+    };
+    let span = span.unwrap_or_else(Span::call_site);
+    if !error.likely_on_host {
+        return Error::new(span, message).into_compile_error();
+    }
+    // rustc words such an error better, and once is enough. This fires only during code generation,
+    // which starts only if the host's build found nothing.
+    quote_spanned! {span=>
+        const _: () = {
+            fn fail<T>() {
+                const { ::core::panic!("{}", #message) }
+            }
+            #[used]
+            static FAIL: fn() = fail::<()>;
+        };
+    }
+}

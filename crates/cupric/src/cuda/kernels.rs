@@ -1,0 +1,196 @@
+//! Rust kernels on a GPU: loaded on first use, and launched.
+
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+use std::ffi::c_void;
+use std::mem::offset_of;
+use std::ptr::null_mut;
+use std::sync::PoisonError;
+
+use cupric_kernel::entry::{Header, WIDE_BLOCK, WIDE_RUN};
+use cupric_sys::driver::{
+    CU_LAUNCH_PARAM_BUFFER_POINTER, CU_LAUNCH_PARAM_BUFFER_SIZE, CU_LAUNCH_PARAM_END, CUfunc_st,
+    CUfunction_attribute, CUmod_st, CUstream, Driver,
+};
+
+use super::{Context, Handle, module};
+use crate::launch::generated::Kernel;
+use crate::launch::{Code, KernelLaunch};
+use crate::{Error, ErrorKind, Result};
+
+/// Below this the GPU has idle threads, and a second launch for the last elements would cost more
+/// than wide accesses gain.
+const FEWEST_WIDE_ELEMENTS: usize = 1 << 18;
+
+#[derive(Default)]
+pub(super) struct Loaded {
+    /// By the address of their PTX.
+    modules: HashMap<usize, Handle<CUmod_st>>,
+    /// By kernel number.
+    entries: Vec<Option<Entries>>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Entries {
+    plain: Handle<CUfunc_st>,
+    wide: Option<Handle<CUfunc_st>>,
+}
+
+impl Context {
+    #[inline]
+    pub(crate) fn entries(&self, kernel: &'static Kernel) -> Result<Entries> {
+        let loaded = self.loaded.read().unwrap_or_else(PoisonError::into_inner);
+        let known = loaded.entries.get(kernel.number()).copied().flatten();
+        drop(loaded);
+        known.map_or_else(|| self.load_entries(kernel), Ok)
+    }
+
+    #[cold]
+    fn load_entries(&self, kernel: &'static Kernel) -> Result<Entries> {
+        let ptx = (kernel.module.ptx).map_err(|reason| Error::new(ErrorKind::Compile, reason))?;
+        let plain = self.function(ptx, kernel.entry)?;
+        let wide = kernel
+            .wide_entry
+            .map(|name| self.function(ptx, name))
+            .transpose()?;
+        // More than 48 KiB must be asked for.
+        let (driver, attribute) = (
+            self.bind()?,
+            CUfunction_attribute::MAX_DYNAMIC_SHARED_SIZE_BYTES,
+        );
+        // SAFETY: the function is loaded.
+        unsafe {
+            call!(driver.cuFuncSetAttribute(plain.0, attribute, kernel.shared_bytes as i32))
+        }?;
+
+        let entries = &mut self
+            .loaded
+            .write()
+            .unwrap_or_else(PoisonError::into_inner)
+            .entries;
+        entries.resize(entries.len().max(kernel.number() + 1), None);
+        Ok(*entries[kernel.number()].insert(Entries { plain, wide }))
+    }
+
+    /// A function of PTX that is loaded once, and stays so.
+    pub(super) fn function(&self, ptx: &'static str, name: &str) -> Result<Handle<CUfunc_st>> {
+        let (driver, key) = (self.bind()?, ptx.as_ptr().addr());
+        let loaded = || self.loaded.write().unwrap_or_else(PoisonError::into_inner);
+        let known = loaded().modules.get(&key).copied();
+        if let Some(known) = known {
+            return module::function(&driver, known, name);
+        }
+        // Compiling may take seconds, during which other threads go on launching.
+        let fresh = module::load_ptx(&driver, ptx)?;
+        let kept = match loaded().modules.entry(key) {
+            Entry::Vacant(place) => *place.insert(fresh),
+            Entry::Occupied(first) => *first.get(),
+        };
+        if kept.0 != fresh.0 {
+            // SAFETY: another thread was faster, and nothing has seen our copy.
+            unsafe { call!(driver.cuModuleUnload(fresh.0)) }?;
+        }
+        module::function(&driver, kept, name)
+    }
+
+    pub(super) fn unload_kernels(&mut self) {
+        let loaded = std::mem::take(
+            self.loaded
+                .get_mut()
+                .unwrap_or_else(PoisonError::into_inner),
+        );
+        for module in loaded.modules.values() {
+            // SAFETY: every stream of ours has finished.
+            self.release(|driver| unsafe { call!(driver.cuModuleUnload(module.0)) });
+        }
+    }
+}
+
+/// One launch, as the driver takes it.
+#[derive(Clone, Copy)]
+pub(super) struct Dispatch<'a> {
+    pub(super) function: Handle<CUfunc_st>,
+    pub(super) grid: [u32; 3],
+    pub(super) block: [u32; 3],
+    pub(super) shared_bytes: u32,
+    pub(super) arguments: &'a [u8],
+}
+
+impl Dispatch<'_> {
+    /// The one or two launches that run a kernel.
+    #[inline]
+    pub(super) fn each_of(
+        launch: &KernelLaunch,
+        mut run: impl FnMut(Dispatch<'_>) -> Result<()>,
+    ) -> Result<()> {
+        let Code::Cuda(Entries { plain, wide }) = launch.code else {
+            unreachable!("a launch is prepared for its stream's device")
+        };
+        let whole = Dispatch {
+            function: plain,
+            grid: launch.grid,
+            block: launch.block,
+            shared_bytes: launch.kernel.shared_bytes as u32,
+            arguments: &launch.arguments,
+        };
+        let len = launch.wide_len;
+        let Some(wide) = wide.filter(|_| len >= FEWEST_WIDE_ELEMENTS) else {
+            return run(whole);
+        };
+        let split = len - len % WIDE_RUN;
+        let mut arguments = launch.arguments.clone();
+        arguments[offset_of!(Header, split)..][..size_of::<usize>()]
+            .copy_from_slice(&split.to_ne_bytes());
+        let part = |function, blocks: usize| Dispatch {
+            function,
+            grid: [blocks as u32, 1, 1],
+            block: [WIDE_BLOCK as u32, 1, 1],
+            arguments: &arguments,
+            ..whole
+        };
+        run(part(wide, split.div_ceil(WIDE_RUN * WIDE_BLOCK)))?;
+        if split < len {
+            run(part(plain, 1))
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Lends the arguments in the form of `cuLaunchKernel`'s `extra`.
+    #[inline]
+    pub(super) fn with_packed<R>(&self, call: impl FnOnce(*mut *mut c_void) -> R) -> R {
+        let mut size = self.arguments.len();
+        let mut extra = [
+            CU_LAUNCH_PARAM_BUFFER_POINTER,
+            self.arguments.as_ptr().cast_mut().cast(),
+            CU_LAUNCH_PARAM_BUFFER_SIZE,
+            (&raw mut size).cast(),
+            CU_LAUNCH_PARAM_END,
+        ];
+        call(extra.as_mut_ptr())
+    }
+
+    /// # Safety
+    /// The arguments are the function's, and what they point to stays valid until it has run.
+    #[inline]
+    pub(super) unsafe fn launch(&self, driver: &Driver, stream: CUstream) -> Result<()> {
+        let (function, [gx, gy, gz], [bx, by, bz]) = (self.function.0, self.grid, self.block);
+        let shared = self.shared_bytes;
+        // SAFETY: the caller's promise.
+        self.with_packed(|extra| unsafe {
+            call!(driver.cuLaunchKernel(
+                function,
+                gx,
+                gy,
+                gz,
+                bx,
+                by,
+                bz,
+                shared,
+                stream,
+                null_mut(),
+                extra
+            ))
+        })
+    }
+}

@@ -1,0 +1,51 @@
+//! The GPU back end: owners of the driver's handles.
+
+/// Calls a driver function, and turns its status into an [`Error`](crate::Error) that names it.
+macro_rules! call {
+    ($driver:ident.$name:ident($($argument:expr),* $(,)?)) => {
+        $crate::cuda::status::check(stringify!($name), $driver.$name($($argument),*))
+    };
+}
+
+mod context;
+mod event;
+mod kernels;
+mod module;
+mod panics;
+mod pool;
+mod repeat;
+mod status;
+mod stream;
+
+pub(crate) use context::{Context, count};
+pub(crate) use event::Event;
+pub(crate) use kernels::Entries;
+pub(crate) use panics::PanicSlot;
+pub(crate) use pool::Pool;
+pub(crate) use stream::Stream;
+
+use crate::Result;
+
+/// A driver handle, which any thread may use.
+struct Handle<T>(*mut T);
+
+// SAFETY: the driver synchronises the use of its handles.
+unsafe impl<T> Send for Handle<T> {}
+// SAFETY: as above.
+unsafe impl<T> Sync for Handle<T> {}
+
+impl<T> Clone for Handle<T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> Copy for Handle<T> {}
+
+/// The value that a call writes through a pointer.
+#[inline]
+fn output<T: Default>(call: impl FnOnce(*mut T) -> Result<()>) -> Result<T> {
+    let mut value = T::default();
+    call(&mut value)?;
+    Ok(value)
+}

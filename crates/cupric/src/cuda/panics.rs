@@ -1,0 +1,175 @@
+//! The pinned records in which GPU threads report panics.
+
+use std::ffi::c_void;
+use std::sync::atomic::Ordering::Acquire;
+use std::sync::{Arc, PoisonError};
+
+use cupric_kernel::entry::{PanicRecord, PanicReport};
+use cupric_sys::driver::CU_MEMHOSTALLOC_DEVICEMAP;
+
+use super::{Context, Handle, output};
+use crate::Result;
+use crate::failure::Panic;
+use crate::process::lock;
+
+/// Pinning is slow, and unpinning waits for the whole GPU, so records come in slabs that stay.
+const SLAB: usize = 128;
+
+#[derive(Default)]
+pub(super) struct Slots {
+    slabs: Vec<Handle<c_void>>,
+    free: Vec<(Handle<PanicRecord>, u64)>,
+}
+
+/// A record, which must outlive the launches that were told of it.
+pub(crate) struct PanicSlot {
+    context: Arc<Context>,
+    record: Handle<PanicRecord>,
+    /// Where the GPU finds it.
+    pub(crate) address: u64,
+}
+
+impl PanicSlot {
+    pub(crate) fn new(context: &Arc<Context>) -> Result<Self> {
+        let driver = context.bind()?;
+        let mut slots = lock(&context.panic_slots);
+        let (record, address) = loop {
+            if let Some(slot) = slots.free.pop() {
+                break slot;
+            }
+            let (size, flags) = (size_of::<PanicRecord>(), CU_MEMHOSTALLOC_DEVICEMAP);
+            // SAFETY: the pointer is valid for one write.
+            let slab =
+                output(|slab| unsafe { call!(driver.cuMemHostAlloc(slab, SLAB * size, flags)) })?;
+            slots.slabs.push(Handle(slab));
+            // SAFETY: as above, and the slab is mapped.
+            let start = output(|start| unsafe {
+                call!(driver.cuMemHostGetDevicePointer_v2(start, slab, 0))
+            })?;
+            let slot = |i| {
+                (
+                    Handle(slab.cast::<PanicRecord>().wrapping_add(i)),
+                    start + (i * size) as u64,
+                )
+            };
+            slots.free.extend((0..SLAB).map(slot));
+        };
+        // SAFETY: the record is inside a slab, and nothing else uses it.
+        unsafe { record.0.write_bytes(0, 1) };
+        Ok(Self {
+            context: context.clone(),
+            record,
+            address,
+        })
+    }
+
+    fn record(&self) -> &PanicRecord {
+        // SAFETY: the record was zeroed, and its slab lives as long as the context.
+        unsafe { &*self.record.0 }
+    }
+
+    /// The tags of the first and the last launch that panicked, or zeros.
+    #[inline]
+    pub(crate) fn tags(&self) -> (u64, u64) {
+        (
+            self.record().first.load(Acquire),
+            self.record().last.load(Acquire),
+        )
+    }
+
+    /// The first panic. It is whole once that launch has ended.
+    pub(crate) fn panic(&self) -> Panic {
+        // SAFETY: any bytes are a valid report.
+        let report: PanicReport = unsafe { self.record().report.get().read_volatile() };
+        let until_zero = |bytes: &[u8]| {
+            bytes
+                .split(|&byte| byte == 0)
+                .next()
+                .unwrap_or_default()
+                .to_vec()
+        };
+        let message = match report.is_template {
+            0 => until_zero(&report.message),
+            _ => outline(&report.message),
+        };
+        Panic {
+            file: String::from_utf8_lossy(&until_zero(&report.file)).into(),
+            line: report.line,
+            block: report.block,
+            thread: report.thread,
+            message: String::from_utf8_lossy(&message).into(),
+        }
+    }
+}
+
+impl Drop for PanicSlot {
+    fn drop(&mut self) {
+        if self.context.is_ours() {
+            lock(&self.context.panic_slots)
+                .free
+                .push((self.record, self.address));
+        }
+    }
+}
+
+impl Context {
+    pub(super) fn free_panic_slots(&mut self) {
+        let slots = std::mem::take(
+            self.panic_slots
+                .get_mut()
+                .unwrap_or_else(PoisonError::into_inner),
+        );
+        for slab in slots.slabs {
+            // SAFETY: every slot has been dropped.
+            self.release(|driver| unsafe { call!(driver.cuMemFreeHost(slab.0)) });
+        }
+    }
+}
+
+/// The text of a `format_args!` template, with `…` for each value.
+fn outline(mut template: &[u8]) -> Vec<u8> {
+    let mut text = Vec::new();
+    while let [kind @ 1..=255, rest @ ..] = template {
+        let (skipped, literal) = match (*kind, rest) {
+            (..0x80, _) => (0, usize::from(*kind)),
+            (0x80, &[low, high, ..]) => (2, usize::from(u16::from_le_bytes([low, high]))),
+            // The low bits say which of flags, width, precision and position follow.
+            _ => {
+                text.extend("…".bytes());
+                (
+                    usize::from(kind & 1) * 4 + (kind & 14).count_ones() as usize * 2,
+                    0,
+                )
+            }
+        };
+        let rest = rest.get(skipped..).unwrap_or_default();
+        let (literal, rest) = rest.split_at(literal.min(rest.len()));
+        text.extend(literal.iter().take_while(|&&byte| byte != 0));
+        template = rest;
+    }
+    text
+}
+
+#[cfg(test)]
+mod tests {
+    use super::outline;
+
+    /// Guards the layout of `fmt::Arguments` that the GPU's panic handler relies on.
+    #[test]
+    fn this_compilers_templates_are_understood() {
+        let (a, b) = std::hint::black_box((1, 2.0));
+        let arguments = format_args!("len {a} is not {b:8.2}!");
+        // SAFETY: the arguments start with a pointer to the template, which is this long.
+        let template = unsafe { *(&raw const arguments).cast::<&[u8; 27]>() };
+        assert_eq!(
+            String::from_utf8(outline(template)).unwrap(),
+            "len … is not …!"
+        );
+    }
+
+    #[test]
+    fn a_template_cut_short_gives_what_is_left() {
+        assert_eq!(outline(b"\x09abc\0\0"), b"abc");
+        assert_eq!(outline(b"\x01a\xc1\x20"), "a…".as_bytes());
+    }
+}

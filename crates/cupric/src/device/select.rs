@@ -1,0 +1,105 @@
+//! Finds and opens devices.
+
+use std::env;
+use std::sync::{Arc, Mutex, Once, Weak};
+
+use super::{Backend, Device, Gpu, Inner};
+use crate::cuda::{self, Context, Pool};
+use crate::process::lock;
+use crate::{Error, ErrorKind, Result, cpu};
+
+const SETTING: &str = "CUPRIC_DEVICE";
+
+impl Device {
+    /// The first GPU, or the CPU if there is no usable one.
+    ///
+    /// `CUPRIC_DEVICE=cpu`, `cuda` or `cuda:N` overrides the choice. A GPU that is there but fails
+    /// to open, for lack of memory perhaps, is an error: work never moves to the CPU silently.
+    pub fn best() -> Result<Self> {
+        match chosen()? {
+            Ok(gpu) => Ok(gpu),
+            Err(reason) => {
+                static LOG: Once = Once::new();
+                LOG.call_once(|| tracing::warn!("cupric is using the CPU: {reason}"));
+                Self::cpu()
+            }
+        }
+    }
+
+    /// Why [`Device::best`] gives no GPU, or `None` if it gives one.
+    pub fn why_no_gpu() -> Option<Error> {
+        chosen().flatten().err()
+    }
+
+    /// The CPU device. It uses every core, or as many as `CUPRIC_CPU_THREADS` says.
+    pub fn cpu() -> Result<Self> {
+        Self::open(None, || cpu::Cores::get().map(Backend::Cpu))
+    }
+
+    /// A GPU, by CUDA's numbering.
+    ///
+    /// Opening one takes some tenths of a second, and it closes with its last handle, so keep one.
+    pub fn gpu(index: usize) -> Result<Self> {
+        Self::open(Some(index), || {
+            let context = Arc::new(Context::open(index)?);
+            Ok(Backend::Cuda(Gpu {
+                pool: Pool::new(&context)?,
+                context,
+            }))
+        })
+    }
+
+    /// The number of GPUs: 0 without a driver.
+    pub fn gpu_count() -> usize {
+        cuda::count().unwrap_or(0)
+    }
+
+    /// All handles to one device share its state.
+    fn open(index: Option<usize>, backend: impl FnOnce() -> Result<Backend>) -> Result<Self> {
+        static OPEN: Mutex<Vec<(Option<usize>, Weak<Inner>)>> = Mutex::new(Vec::new());
+        let mut open = lock(&OPEN);
+        let same = open.iter().filter(|(other, _)| *other == index);
+        let mut known = same.filter_map(|(_, device)| device.upgrade().map(Self));
+        if let Some(device) = known.find(|device| device.check_usable().is_ok()) {
+            return Ok(device);
+        }
+        let device = Self::new(backend()?);
+        open.retain(|(other, _)| *other != index);
+        open.push((index, Arc::downgrade(&device.0)));
+        Ok(device)
+    }
+}
+
+/// The GPU to use, or the reason for using the CPU.
+fn chosen() -> Result<Result<Device>> {
+    let setting = env::var_os(SETTING).unwrap_or_default();
+    let setting = setting.to_string_lossy().trim().to_lowercase();
+    let index = match (setting.as_str(), setting.strip_prefix("cuda:")) {
+        ("", _) => return first_usable(),
+        ("cpu", _) => {
+            return Ok(Err(Error::new(
+                ErrorKind::Unavailable,
+                format!("{SETTING} is `cpu`"),
+            )));
+        }
+        ("cuda", _) => Some(0),
+        (_, index) => index.and_then(|index| index.parse().ok()),
+    };
+    let invalid = || format!("{SETTING} is `{setting}`, but must be `cpu`, `cuda` or `cuda:N`");
+    let gpu = Device::gpu(index.ok_or_else(|| Error::invalid(invalid()))?);
+    gpu.map(Ok)
+        .map_err(|error| error.context(format_args!("{SETTING} is `{setting}`")))
+}
+
+fn first_usable() -> Result<Result<Device>> {
+    let mut outcome = Device::gpu(0);
+    for index in 1.. {
+        match &outcome {
+            Ok(_) => break,
+            Err(error) if error.kind() != ErrorKind::Unavailable => return Err(error.clone()),
+            Err(_) if index >= Device::gpu_count() => break,
+            Err(_) => outcome = Device::gpu(index),
+        }
+    }
+    Ok(outcome)
+}

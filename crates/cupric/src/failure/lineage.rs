@@ -1,0 +1,114 @@
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use super::Witness;
+use crate::Result;
+
+/// Past this, a witness's spans are joined. A panic in a gap then counts too, which errs on the
+/// side of reporting.
+const MOST_SPANS: usize = 8;
+
+/// Some launches that are not yet known to have ended well.
+#[derive(Clone, Default)]
+pub(crate) struct Lineage(SmallVec<[Span; 1]>);
+
+#[derive(Clone)]
+struct Span {
+    witness: Arc<Witness>,
+    from: u64,
+    to: u64,
+}
+
+impl Span {
+    #[inline]
+    fn is_of(&self, witness: &Arc<Witness>) -> bool {
+        Arc::ptr_eq(&self.witness, witness)
+    }
+}
+
+impl Lineage {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    #[inline]
+    pub(crate) fn add_launch(&mut self, witness: &Arc<Witness>, launch: u64) {
+        self.add(witness, launch, launch);
+    }
+
+    #[inline]
+    pub(crate) fn extend(&mut self, other: &Self) {
+        for span in &other.0 {
+            self.add(&span.witness, span.from, span.to);
+        }
+    }
+
+    #[inline]
+    fn add(&mut self, witness: &Arc<Witness>, from: u64, to: u64) {
+        if to <= witness.cleared() {
+            return;
+        }
+        let touches =
+            |span: &&mut Span| span.is_of(witness) && from <= span.to + 1 && span.from <= to + 1;
+        match self.0.iter_mut().rev().find(touches) {
+            Some(span) => (span.from, span.to) = (span.from.min(from), span.to.max(to)),
+            None => self.push(Span {
+                witness: witness.clone(),
+                from,
+                to,
+            }),
+        }
+    }
+
+    fn push(&mut self, mut new: Span) {
+        self.0.retain(|span| span.to > span.witness.cleared());
+        if self.0.len() >= MOST_SPANS {
+            self.0.retain(|span| {
+                if span.is_of(&new.witness) {
+                    (new.from, new.to) = (new.from.min(span.from), new.to.max(span.to));
+                }
+                !span.is_of(&new.witness)
+            });
+        }
+        self.0.push(new);
+    }
+
+    /// Like `clone_from`, but spares the usual case its reference counts.
+    #[inline]
+    pub(crate) fn replace(&mut self, other: &Self) {
+        match (&mut self.0[..], &other.0[..]) {
+            ([own], [new]) if own.is_of(&new.witness) => (own.from, own.to) = (new.from, new.to),
+            _ => self.0.clone_from(&other.0),
+        }
+    }
+
+    /// Forgets the panics that the program has been told of.
+    #[inline]
+    pub(crate) fn forget_reported(&mut self) {
+        if self.0.iter().any(|span| span.witness.is_reported()) {
+            self.0.retain(|span| !span.witness.is_reported());
+        }
+    }
+
+    /// Takes out what an earlier copy of this lineage held.
+    pub(crate) fn remove(&mut self, earlier: &Self) {
+        self.0.retain(|span| {
+            for old in earlier.0.iter().filter(|old| old.is_of(&span.witness)) {
+                if (old.from..=old.to).contains(&span.from) {
+                    span.from = old.to + 1;
+                }
+            }
+            span.from <= span.to
+        });
+    }
+
+    /// The first panic among the launches, all of which have ended.
+    pub(crate) fn check(&self) -> Result<()> {
+        let outcomes = self
+            .0
+            .iter()
+            .map(|span| span.witness.check(span.from, span.to));
+        outcomes.fold(Ok(()), Result::and)
+    }
+}

@@ -1,0 +1,124 @@
+//! What `#[kernels]` expands to. Only that macro may use it.
+
+#![allow(missing_docs)]
+
+use std::sync::Mutex;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::{Acquire, Release};
+
+use cupric_kernel::entry::cpu::{Body, Entry, run_threads, run_threads_avx2};
+
+pub use super::call::Call;
+use crate::device::{MAX_BLOCK_SIZE, MAX_BLOCK_THREADS};
+use crate::process::lock;
+
+/// The low bits of a launch's tag, which name its kernel.
+pub(crate) const KERNEL_NUMBER_BITS: u32 = 20;
+
+pub struct Module {
+    /// Or why there is none.
+    pub ptx: Result<&'static str, &'static str>,
+    pub generated_file: &'static str,
+    /// Runs of generated lines: the first of each, and the user's file and line.
+    pub origins: &'static [(u32, &'static str, u32)],
+}
+
+impl Module {
+    /// The user's line behind one that the GPU build saw.
+    pub(crate) fn locate<'a>(&self, file: &'a str, line: u32) -> (&'a str, u32) {
+        let origin = self.origins.iter().rfind(|origin| origin.0 <= line);
+        match origin.filter(|_| file == self.generated_file) {
+            Some(&(generated, file, first)) => (file, first + (line - generated)),
+            None => (file, line),
+        }
+    }
+}
+
+pub struct Kernel {
+    pub name: &'static str,
+    pub file: &'static str,
+    pub line: u32,
+    pub module: &'static Module,
+    pub entry: &'static str,
+    pub wide_entry: Option<&'static str>,
+    pub block: Option<[usize; 3]>,
+    pub shared_bytes: usize,
+    pub cpu_entries: CpuEntries,
+    pub id: KernelId,
+}
+
+/// One more than the kernel's number, or 0 before its first launch.
+#[derive(Default)]
+pub struct KernelId(AtomicUsize);
+
+impl KernelId {
+    pub const fn new() -> Self {
+        Self(AtomicUsize::new(0))
+    }
+}
+
+static LAUNCHED: Mutex<Vec<&Kernel>> = Mutex::new(Vec::new());
+
+impl Kernel {
+    /// Kernels are numbered from 0 as they are first launched.
+    #[inline]
+    pub(crate) fn number(&'static self) -> usize {
+        if self.id.0.load(Acquire) == 0 {
+            let mut launched = lock(&LAUNCHED);
+            if self.id.0.load(Acquire) == 0 {
+                launched.push(self);
+                self.id.0.store(launched.len(), Release);
+            }
+        }
+        self.id.0.load(Acquire) - 1
+    }
+
+    pub(crate) fn numbered(number: usize) -> &'static Self {
+        lock(&LAUNCHED)[number]
+    }
+}
+
+pub struct CpuEntries {
+    baseline: Entry,
+    avx2: Entry,
+}
+
+impl CpuEntries {
+    pub const fn of<B: Body>() -> Self {
+        // One copy is enough where the baseline has the features, or the processor never has.
+        let avx2 = match cfg!(all(target_arch = "x86_64", not(target_feature = "fma"))) {
+            true => run_threads_avx2::<B>,
+            false => run_threads::<B>,
+        };
+        Self {
+            baseline: run_threads::<B>,
+            avx2,
+        }
+    }
+
+    pub(super) fn best(&self) -> Entry {
+        #[cfg(target_arch = "x86_64")]
+        let has_avx2 = is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma");
+        #[cfg(not(target_arch = "x86_64"))]
+        let has_avx2 = false;
+        if has_avx2 { self.avx2 } else { self.baseline }
+    }
+}
+
+#[track_caller]
+pub const fn fixed_block([x, y, z]: [usize; 3]) -> [usize; 3] {
+    let threads = x.saturating_mul(y).saturating_mul(z);
+    assert!(
+        0 < threads && threads <= MAX_BLOCK_THREADS && z <= MAX_BLOCK_SIZE.z,
+        "a block has 1 to 1024 threads, and at most 64 along z"
+    );
+    [x, y, z]
+}
+
+#[track_caller]
+pub const fn same_layout<T>(size: usize, align: usize) {
+    assert!(
+        size_of::<T>() == size && align_of::<T>() == align,
+        "this type has another size or alignment on the GPU; give it a fixed `repr`, and no `cfg`"
+    );
+}

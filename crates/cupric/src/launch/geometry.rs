@@ -1,0 +1,97 @@
+//! A launch's blocks and threads, within the limits that both devices keep.
+
+use cupric_kernel::Dim3;
+use cupric_kernel::entry::WIDE_BLOCK;
+
+use super::Extent;
+use crate::device::{MAX_BLOCK_SIZE, MAX_BLOCK_THREADS, MAX_GRID_SIZE};
+
+/// So that stepping an index by the number of threads cannot overflow.
+const MOST_THREADS: usize = 1 << 62;
+
+#[derive(Clone, Copy)]
+pub(super) struct Geometry {
+    pub(super) grid: [usize; 3],
+    pub(super) block: [usize; 3],
+    pub(super) threads: usize,
+}
+
+impl Geometry {
+    /// Or what is wrong with the launch.
+    #[inline]
+    pub(super) fn new(extent: Extent, fixed_block: Option<[usize; 3]>) -> Result<Self, String> {
+        let (grid, block) = match extent {
+            Extent::Grid { blocks, threads } => (blocks.into(), threads.into()),
+            Extent::Over(Dim3 { x, y: 1, z: 1 }) if fixed_block.is_none() => {
+                ([x.div_ceil(WIDE_BLOCK), 1, 1], [WIDE_BLOCK, 1, 1])
+            }
+            Extent::Over(threads) => {
+                let block = fixed_block.unwrap_or_else(|| block_for(threads));
+                let threads = <[usize; 3]>::from(threads);
+                (
+                    [0, 1, 2].map(|axis| threads[axis].div_ceil(block[axis])),
+                    block,
+                )
+            }
+        };
+        let shown = Dim3::from;
+        if let Some(fixed) = fixed_block.filter(|fixed| *fixed != block) {
+            return Err(format!(
+                "it fixes blocks of {}, but the launch has {}",
+                shown(fixed),
+                shown(block)
+            ));
+        }
+        within(block, MAX_BLOCK_SIZE, "a block", "threads")?;
+        within(grid, MAX_GRID_SIZE, "the grid", "blocks")?;
+        let block_threads: usize = block.iter().product();
+        if !(1..=MAX_BLOCK_THREADS).contains(&block_threads) {
+            let block = shown(block);
+            return Err(format!(
+                "a block of {block} has {block_threads} threads, but must have 1 to {MAX_BLOCK_THREADS}"
+            ));
+        }
+        match grid.iter().product::<usize>().saturating_mul(block_threads) {
+            threads @ ..=MOST_THREADS => Ok(Self {
+                grid,
+                block,
+                threads,
+            }),
+            _ => Err("the launch has more than 2^62 threads".into()),
+        }
+    }
+
+    /// The threads along an axis.
+    pub(super) fn along(&self, axis: usize) -> usize {
+        self.grid[axis] * self.block[axis]
+    }
+}
+
+#[inline]
+fn within(size: [usize; 3], limit: Dim3, whole: &str, parts: &str) -> Result<(), String> {
+    let limit = <[usize; 3]>::from(limit);
+    match (0..3).find(|&axis| size[axis] > limit[axis]) {
+        None => Ok(()),
+        Some(axis) => {
+            let (size, limit, axis) = (size[axis], limit[axis], ["x", "y", "z"][axis]);
+            Err(format!(
+                "{whole} has {size} {parts} along {axis}, but the limit is {limit}"
+            ))
+        }
+    }
+}
+
+/// A warp along `x` keeps accesses coalesced. A long `y` or `z` gets what its grid limit needs.
+fn block_for(threads: Dim3) -> [usize; 3] {
+    let covering = |threads: usize, most: usize| threads.min(most).next_power_of_two();
+    let z = covering(threads.z.div_ceil(MAX_GRID_SIZE.z), MAX_BLOCK_SIZE.z);
+    let least_y = covering(threads.y.div_ceil(MAX_GRID_SIZE.y), MAX_BLOCK_THREADS / z);
+    let total = WIDE_BLOCK.max(least_y * z);
+    let y = least_y.max(covering(threads.y, total / z / covering(threads.x, 32)));
+    let x = covering(threads.x, total / z / y);
+    [
+        x,
+        y,
+        z.max(covering(threads.z, MAX_BLOCK_SIZE.z.min(total / x / y))),
+    ]
+}

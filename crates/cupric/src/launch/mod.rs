@@ -1,0 +1,95 @@
+//! From a typed launcher to a command.
+
+mod call;
+pub mod generated;
+mod geometry;
+
+use std::mem::offset_of;
+
+use cupric_kernel::Dim3;
+use cupric_kernel::entry::{self, Header};
+use smallvec::SmallVec;
+
+use self::generated::Kernel;
+use crate::failure::Witness;
+use crate::{Stream, cuda};
+
+/// Where and with how many threads a kernel runs: the first argument of every launcher.
+#[derive(Clone, Copy, Debug)]
+#[must_use = "pass it to a kernel"]
+pub struct Launch<'a> {
+    stream: &'a Stream,
+    extent: Extent,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Extent {
+    Over(Dim3),
+    Grid { blocks: Dim3, threads: Dim3 },
+}
+
+impl Stream {
+    /// A launch with at least `n`, `[x, y]` or `[x, y, z]` threads, in blocks that cupric chooses.
+    ///
+    /// There may be more, so a kernel that indexes by thread must check its range.
+    #[inline]
+    pub fn over(&self, threads: impl Into<Dim3>) -> Launch<'_> {
+        Launch {
+            stream: self,
+            extent: Extent::Over(threads.into()),
+        }
+    }
+
+    /// A launch of exactly these blocks, with these threads in each: CUDA's `<<<blocks, threads>>>`.
+    #[inline]
+    pub fn grid(&self, blocks: impl Into<Dim3>, threads: impl Into<Dim3>) -> Launch<'_> {
+        Launch {
+            stream: self,
+            extent: Extent::Grid {
+                blocks: blocks.into(),
+                threads: threads.into(),
+            },
+        }
+    }
+}
+
+/// A launch that has been checked.
+#[derive(Clone)]
+pub(crate) struct KernelLaunch {
+    pub(crate) kernel: &'static Kernel,
+    pub(crate) code: Code,
+    pub(crate) grid: [u32; 3],
+    pub(crate) block: [u32; 3],
+    pub(crate) arguments: Arguments,
+    /// The threads of a lower rank own one element each of every `Out`, inside every slice too.
+    pub(crate) single_below: usize,
+    /// The length of every `Out` if the launch may take a wide entry, or else 0.
+    pub(crate) wide_len: usize,
+}
+
+/// A [`Header`], then the kernel's own.
+pub(crate) type Arguments = SmallVec<[u8; 256]>;
+
+#[derive(Clone, Copy)]
+pub(crate) enum Code {
+    Cpu(entry::cpu::Entry),
+    Cuda(cuda::Entries),
+}
+
+impl KernelLaunch {
+    /// Tells the kernel whom to report a panic to, and under which number.
+    #[inline]
+    pub(crate) fn sign(&mut self, witness: &Witness, number: u64) {
+        let tag = Witness::tag(number, self.kernel);
+        let header = Header {
+            record: witness.address(),
+            tag,
+            split: 0,
+        };
+        self.arguments[..size_of::<Header>()].copy_from_slice(bytemuck::bytes_of(&header));
+    }
+
+    pub(crate) fn tag(&self) -> u64 {
+        bytemuck::pod_read_unaligned(&self.arguments[offset_of!(Header, tag)..][..size_of::<u64>()])
+    }
+}

@@ -1,0 +1,113 @@
+//! CUDA for Rust: kernels in ordinary Rust, run on the GPU, or on the CPU where there is none.
+//!
+//! ```
+//! use cupric::Device;
+//!
+//! #[cupric::kernels]
+//! mod kernels {
+//!     use cupric::kernel::*;
+//!
+//!     #[kernel]
+//!     pub fn saxpy(t: Thread, a: f32, x: &[f32], mut y: Out<f32>) {
+//!         for (i, y) in y.mine(&t) {
+//!             *y += a * x[i];
+//!         }
+//!     }
+//! }
+//!
+//! fn main() -> cupric::Result<()> {
+//!     let stream = Device::best()?.stream()?; // the first GPU, else the CPU
+//!     let x = stream.upload(&[1.0f32, 2.0, 3.0])?;
+//!     let mut y = stream.zeros::<f32>(3)?;
+//!     kernels::saxpy(stream.over(3), 2.0, &x, &mut y)?;
+//!     assert_eq!(y.to_vec()?, [2.0, 4.0, 6.0]);
+//!     Ok(())
+//! }
+//! ```
+//!
+//! | To | See |
+//! |---|---|
+//! | Choose a GPU or the CPU | [`Device`] |
+//! | Allocate, copy and fill | [`Stream`], [`Buffer`] |
+//! | Write a kernel | [`kernels`], [`kernel`](mod@kernel) |
+//! | Launch it | [`Stream::over`], [`Stream::grid`] |
+//! | Order and time work | [`Event`] |
+//! | Handle a failure | [`Error`] |
+
+#![cfg_attr(target_arch = "nvptx64", no_std)]
+
+/// Compiles a module's [`#[kernel]`](kernel::kernel) functions for the GPU and the CPU, and replaces
+/// each by a typed launcher.
+///
+/// Kernel code is `no_std`. It sees its own module, the modules that it names through `crate::` or
+/// `super::`, and the crate's `no_std` dependencies. The GPU build needs
+/// `rustup component add rust-src`; without it the build warns, and only the CPU device can launch.
+pub use cupric_macros::kernels;
+
+#[doc(hidden)]
+pub use cupric_kernel::entry as __entry;
+
+pub mod kernel {
+    //! All that kernel code calls.
+    //!
+    //! | Parameter | The host passes | The kernel may |
+    //! |---|---|---|
+    //! | [`Thread`] | nothing | read its indices, and meet barriers |
+    //! | a value | the value | use its own copy |
+    //! | `&[T]` | `&buffer` | read anywhere |
+    //! | [`Out<T>`] | `&mut buffer` | change its own elements |
+    //! | [`Out2<T>`], [`Tile`] | `buffer.shaped_mut(rows, columns)?` | change its own elements |
+    //! | [`Cells<T>`] | `&mut buffer` | get, set and add anywhere |
+    //! | [`Shared<T>`] | nothing | share a `T` with its block |
+
+    pub use cupric_kernel::{
+        AtomicAdd, Cells, Dim3, Float, Out, Out2, Shared, Thread, Tile, remainder,
+    };
+    /// Marks a function of a [`#[cupric::kernels]`](crate::kernels) module as a kernel.
+    ///
+    /// `#[kernel(block = 256)]` or `#[kernel(block = [16, 16])]` fixes the size of its blocks.
+    pub use cupric_macros::kernel;
+}
+
+/// This release of cupric.
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+/// The GPU build has only what kernels use.
+macro_rules! on_host {
+    ($($item:item)*) => {$(
+        #[cfg(not(target_arch = "nvptx64"))]
+        $item
+    )*};
+}
+
+#[cfg(not(target_arch = "nvptx64"))]
+mod cpu;
+#[cfg(not(target_arch = "nvptx64"))]
+mod cuda;
+#[cfg(not(target_arch = "nvptx64"))]
+mod device;
+#[cfg(not(target_arch = "nvptx64"))]
+mod error;
+#[cfg(not(target_arch = "nvptx64"))]
+mod failure;
+#[cfg(not(target_arch = "nvptx64"))]
+mod launch;
+#[cfg(not(target_arch = "nvptx64"))]
+mod memory;
+#[cfg(not(target_arch = "nvptx64"))]
+mod process;
+#[cfg(not(target_arch = "nvptx64"))]
+mod stream;
+
+on_host! {
+    /// The raw bindings, for what has no safe form.
+    pub use cupric_sys as sys;
+    pub use device::{Device, Properties, Version};
+    pub use error::{Error, ErrorKind, Result};
+    pub use launch::Launch;
+    pub use memory::{AsView, AsViewMut, Buffer, View, ViewMut, ViewMut2};
+    pub use stream::{Event, Stream};
+
+    #[doc(hidden)]
+    pub use launch::generated as __launch;
+}

@@ -1,0 +1,209 @@
+//! Which streams last wrote and read each part of an allocation.
+
+use std::ops::Range;
+use std::sync::{Arc, MutexGuard};
+
+use smallvec::{SmallVec, smallvec};
+
+use super::allocation::Allocation;
+use super::{Access, Mode};
+use crate::failure::Lineage;
+use crate::process::lock;
+use crate::stream::{Queue, Stamp};
+
+/// Past this, neighbours are joined. That can only add waits.
+const MOST_SEGMENTS: usize = 64;
+
+/// Segments that cover the allocation, in order.
+pub(crate) struct History(SmallVec<[Segment; 1]>);
+
+#[derive(Clone)]
+pub(crate) struct Segment {
+    end: usize,
+    /// Never empty. Allocating counts as writing.
+    writers: Stamps,
+    /// Since the last write.
+    readers: Stamps,
+    pub(crate) lineage: Lineage,
+}
+
+/// At most one for each queue.
+#[derive(Clone, Default)]
+struct Stamps(SmallVec<[Stamp; 1]>);
+
+impl Stamps {
+    #[inline]
+    fn add(&mut self, queue: &Arc<Queue>, tick: u64) {
+        match self
+            .0
+            .iter_mut()
+            .find(|stamp| Arc::ptr_eq(&stamp.queue, queue))
+        {
+            Some(stamp) => stamp.tick = stamp.tick.max(tick),
+            None => {
+                self.0.retain(|stamp| !stamp.is_completed());
+                self.0.push(Stamp {
+                    queue: queue.clone(),
+                    tick,
+                });
+            }
+        }
+    }
+}
+
+impl Segment {
+    /// The work that an access must wait for.
+    #[inline]
+    pub(crate) fn conflicts(&self, mode: Mode) -> impl Iterator<Item = &Stamp> {
+        let readers = if mode == Mode::Read {
+            &[]
+        } else {
+            &self.readers.0[..]
+        };
+        self.writers.0.iter().chain(readers)
+    }
+
+    fn absorb(&mut self, next: &Self) {
+        self.end = next.end;
+        for (own, other) in [
+            (&mut self.writers, &next.writers),
+            (&mut self.readers, &next.readers),
+        ] {
+            other
+                .0
+                .iter()
+                .for_each(|stamp| own.add(&stamp.queue, stamp.tick));
+        }
+        self.lineage.extend(&next.lineage);
+    }
+}
+
+impl History {
+    pub(super) fn new(bytes: usize, allocated: Stamp) -> Self {
+        Self(smallvec![Segment {
+            end: bytes,
+            writers: Stamps(smallvec![allocated]),
+            readers: Stamps::default(),
+            lineage: Lineage::default(),
+        }])
+    }
+
+    /// The segments that make up exactly these bytes.
+    #[inline]
+    pub(crate) fn segments(&mut self, bytes: Range<usize>) -> &mut [Segment] {
+        let indices = self.isolate(bytes);
+        &mut self.0[indices]
+    }
+
+    #[inline]
+    fn isolate(&mut self, bytes: Range<usize>) -> Range<usize> {
+        match bytes {
+            _ if bytes.is_empty() => 0..0,
+            Range { start: 0, end } if end == self.0[0].end => 0..1,
+            Range { start, end } => {
+                if self.0.len() > MOST_SEGMENTS {
+                    self.coarsen();
+                }
+                self.cut(start)..self.cut(end)
+            }
+        }
+    }
+
+    /// Makes a segment start at a byte, and gives its index.
+    fn cut(&mut self, at: usize) -> usize {
+        let index = self.0.partition_point(|segment| segment.end <= at);
+        let start = index.checked_sub(1).map_or(0, |before| self.0[before].end);
+        if start == at {
+            return index;
+        }
+        self.0.insert(
+            index,
+            Segment {
+                end: at,
+                ..self.0[index].clone()
+            },
+        );
+        index + 1
+    }
+
+    fn coarsen(&mut self) {
+        let join = |pair: &[Segment]| {
+            let mut joined = pair[0].clone();
+            pair[1..].iter().for_each(|next| joined.absorb(next));
+            joined
+        };
+        self.0 = self.0.chunks(2).map(join).collect();
+    }
+
+    /// Notes an access by work that has waited for its conflicts.
+    #[inline]
+    pub(crate) fn record(
+        &mut self,
+        access: &Access<'_>,
+        queue: &Arc<Queue>,
+        tick: u64,
+        lineage: &Lineage,
+    ) {
+        let Range { start, end } = self.isolate(access.region.range());
+        if access.mode == Mode::Read || start == end {
+            return self.0[start..end]
+                .iter_mut()
+                .for_each(|segment| segment.readers.add(queue, tick));
+        }
+        if end - start > 1 {
+            self.0.drain(start..end - 1);
+        }
+        let segment = &mut self.0[start];
+        segment.readers.0.clear();
+        match &mut segment.writers.0[..] {
+            [last] if Arc::ptr_eq(&last.queue, queue) => last.tick = tick,
+            _ => {
+                segment.writers.0 = smallvec![Stamp {
+                    queue: queue.clone(),
+                    tick
+                }]
+            }
+        }
+        segment.lineage.replace(lineage);
+    }
+
+    pub(super) fn writer(&self, at: usize) -> &Stamp {
+        let index = self.0.partition_point(|segment| segment.end <= at);
+        &self.0[index.min(self.0.len() - 1)].writers.0[0]
+    }
+
+    pub(super) fn users(&self) -> impl Iterator<Item = &Stamp> {
+        self.0
+            .iter()
+            .flat_map(|segment| segment.conflicts(Mode::Overwrite))
+    }
+}
+
+/// The locked histories of all that a command touches.
+pub(crate) struct Histories<'a>(SmallVec<[(*const Allocation, MutexGuard<'a, History>); 6]>);
+
+impl<'a> Histories<'a> {
+    /// Locks in the order of addresses, so that threads cannot deadlock.
+    #[inline]
+    pub(crate) fn lock(accesses: &[Access<'a>]) -> Self {
+        let mut allocations: SmallVec<[&Arc<Allocation>; 6]> = accesses
+            .iter()
+            .map(|access| access.region.allocation)
+            .collect();
+        allocations.sort_unstable_by_key(|allocation| Arc::as_ptr(allocation));
+        allocations.dedup_by_key(|allocation| Arc::as_ptr(allocation));
+        let locked = allocations
+            .iter()
+            .map(|allocation| (Arc::as_ptr(allocation), lock(&allocation.history)));
+        Self(locked.collect())
+    }
+
+    #[inline]
+    pub(crate) fn of(&mut self, access: &Access<'_>) -> &mut History {
+        let wanted = Arc::as_ptr(access.region.allocation);
+        let index = self
+            .0
+            .partition_point(|(allocation, _)| *allocation < wanted);
+        &mut self.0[index].1
+    }
+}

@@ -1,0 +1,275 @@
+//! Borrowed parts of buffers.
+
+use std::any::type_name;
+use std::fmt;
+use std::marker::PhantomData;
+use std::ops::{Bound, RangeBounds};
+
+use bytemuck::Pod;
+use cupric_kernel::entry::Shape;
+
+use super::Region;
+use crate::{Buffer, Device, Error, Result};
+
+/// Neighbouring elements of a [`Buffer`], to read.
+#[derive(Clone, Copy)]
+pub struct View<'a, T> {
+    pub(crate) region: Region<'a>,
+    element: PhantomData<&'a [T]>,
+}
+
+/// Neighbouring elements of a [`Buffer`], to write.
+pub struct ViewMut<'a, T> {
+    pub(crate) region: Region<'a>,
+    element: PhantomData<&'a mut [T]>,
+}
+
+/// Rows and columns of a [`Buffer`], to write.
+pub struct ViewMut2<'a, T> {
+    pub(crate) region: Region<'a>,
+    pub(crate) shape: Shape,
+    element: PhantomData<&'a mut [T]>,
+}
+
+impl<'a, T: Pod> View<'a, T> {
+    #[inline]
+    pub(super) fn new(region: Region<'a>) -> Self {
+        Self {
+            region,
+            element: PhantomData,
+        }
+    }
+
+    /// The number of elements.
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.region.len / size_of::<T>()
+    }
+
+    /// Whether there are no elements.
+    pub fn is_empty(&self) -> bool {
+        self.region.len == 0
+    }
+
+    /// The device that holds them.
+    pub fn device(&self) -> &'a Device {
+        self.region.device()
+    }
+
+    /// The address of the first element on the device. cupric does not order what is done with it.
+    pub fn as_raw(&self) -> *mut T {
+        std::ptr::with_exposed_provenance_mut(self.region.address() as usize)
+    }
+
+    /// Some of the elements.
+    pub fn slice(self, range: impl RangeBounds<usize>) -> Result<Self> {
+        // As `u128`, the ends cannot overflow.
+        let place = |bound: Bound<&usize>, open, included| match bound {
+            Bound::Included(&index) => index as u128 + included,
+            Bound::Excluded(&index) => index as u128 + 1 - included,
+            Bound::Unbounded => open as u128,
+        };
+        let len = self.len();
+        let (start, end) = (
+            place(range.start_bound(), 0, 0),
+            place(range.end_bound(), len, 1),
+        );
+        if start > end || end > len as u128 {
+            return Err(Error::invalid(format!(
+                "the range {start}..{end} is not within {len} elements"
+            )));
+        }
+        Ok(Self::new(Region {
+            start: self.region.start + start as usize * size_of::<T>(),
+            len: (end - start) as usize * size_of::<T>(),
+            ..self.region
+        }))
+    }
+
+    /// Waits for the contents and gives them to the host, through the stream that last wrote them.
+    pub fn to_vec(&self) -> Result<Vec<T>> {
+        self.region.writer()?.download(self)
+    }
+
+    #[inline]
+    fn view(&self) -> Self {
+        *self
+    }
+
+    pub(super) fn describe(&self, name: &str, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "{name}<{}>({} elements on {})",
+            type_name::<T>(),
+            self.len(),
+            self.device()
+        )
+    }
+}
+
+impl<'a, T: Pod> ViewMut<'a, T> {
+    #[inline]
+    pub(super) fn new(region: Region<'a>) -> Self {
+        Self {
+            region,
+            element: PhantomData,
+        }
+    }
+
+    /// The number of elements.
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.view().len()
+    }
+
+    /// Whether there are no elements.
+    pub fn is_empty(&self) -> bool {
+        self.view().is_empty()
+    }
+
+    /// The device that holds them.
+    pub fn device(&self) -> &'a Device {
+        self.region.device()
+    }
+
+    /// The same elements, to read.
+    #[inline]
+    pub fn view(&self) -> View<'_, T> {
+        View::new(self.region)
+    }
+
+    /// The same elements for a shorter time, so that this view can be used again.
+    #[inline]
+    pub fn view_mut(&mut self) -> ViewMut<'_, T> {
+        ViewMut::new(self.region)
+    }
+
+    /// Some of the elements.
+    pub fn slice_mut(self, range: impl RangeBounds<usize>) -> Result<Self> {
+        View::<T>::new(self.region)
+            .slice(range)
+            .map(|part| Self::new(part.region))
+    }
+
+    /// The elements before `middle` and the rest, which two streams can write at once.
+    pub fn split_at_mut(self, middle: usize) -> Result<(Self, Self)> {
+        let whole = View::<T>::new(self.region);
+        let (first, second) = (whole.slice(..middle)?, whole.slice(middle..)?);
+        // Or the second part's stream would wait for what the first part's has been given by then.
+        self.region.mark()?;
+        Ok((Self::new(first.region), Self::new(second.region)))
+    }
+
+    /// The elements as rows, one after another.
+    pub fn shaped_mut(self, rows: usize, columns: usize) -> Result<ViewMut2<'a, T>> {
+        let len = self.len();
+        if rows.checked_mul(columns) != Some(len) {
+            return Err(Error::invalid(format!(
+                "{len} elements cannot be shaped as {rows}×{columns}"
+            )));
+        }
+        let shape = Shape {
+            columns,
+            rows,
+            stride: columns,
+        };
+        Ok(ViewMut2 {
+            region: self.region,
+            shape,
+            element: PhantomData,
+        })
+    }
+}
+
+impl<T: Pod> ViewMut2<'_, T> {
+    /// The number of rows.
+    pub fn rows(&self) -> usize {
+        self.shape.rows
+    }
+
+    /// The number of columns.
+    pub fn columns(&self) -> usize {
+        self.shape.columns
+    }
+
+    /// The same elements for a shorter time, so that this view can be used again.
+    pub fn view_mut(&mut self) -> ViewMut2<'_, T> {
+        ViewMut2 { ..*self }
+    }
+}
+
+impl<T: Pod> fmt::Debug for View<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.describe("View", f)
+    }
+}
+
+impl<T: Pod> fmt::Debug for ViewMut<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.view().describe("ViewMut", f)
+    }
+}
+
+impl<T: Pod> fmt::Debug for ViewMut2<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (Shape { rows, columns, .. }, device) = (self.shape, self.region.device());
+        write!(
+            f,
+            "ViewMut2<{}>({rows}×{columns} on {device})",
+            type_name::<T>()
+        )
+    }
+}
+
+/// What can be passed to be read: `&buffer`, or a view.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be read on a device as `{T}` elements",
+    label = "expected `&Buffer<{T}>` or a view of one",
+    note = "host data gets to a device through `stream.upload(..)`"
+)]
+pub trait AsView<T> {
+    /// The elements.
+    fn as_view(&self) -> View<'_, T>;
+}
+
+/// What can be passed to be written: `&mut buffer`, or a mutable view.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be written on a device as `{T}` elements",
+    label = "expected `&mut Buffer<{T}>` or a mutable view of one"
+)]
+pub trait AsViewMut<T> {
+    /// The elements.
+    fn as_view_mut(&mut self) -> ViewMut<'_, T>;
+}
+
+macro_rules! as_view {
+    ($($ty:ty),+) => {$(
+        impl<T: Pod> AsView<T> for $ty {
+            #[inline]
+            fn as_view(&self) -> View<'_, T> {
+                self.view()
+            }
+        }
+    )+};
+}
+
+macro_rules! as_view_mut {
+    ($($ty:ty),+) => {$(
+        impl<T: Pod> AsViewMut<T> for $ty {
+            #[inline]
+            fn as_view_mut(&mut self) -> ViewMut<'_, T> {
+                self.view_mut()
+            }
+        }
+    )+};
+}
+
+as_view!(
+    &Buffer<T>,
+    &mut Buffer<T>,
+    View<'_, T>,
+    &View<'_, T>,
+    ViewMut<'_, T>,
+    &ViewMut<'_, T>
+);
+as_view_mut!(&mut Buffer<T>, ViewMut<'_, T>, &mut ViewMut<'_, T>);

@@ -1,0 +1,91 @@
+//! What happens to the whole process: `fork`, `exit`, and a thread that panics while it holds a lock.
+
+use std::ffi::c_int;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
+use std::sync::{Mutex, MutexGuard, Once, PoisonError};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use crate::{Error, ErrorKind, Result};
+
+/// Locks a mutex. No caller's code runs under our locks, so a poisoned one is still whole.
+#[inline]
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+static FORKS: AtomicU32 = AtomicU32::new(0);
+
+/// The process in which something was made. A forked child has neither its threads nor its GPU.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct Generation(u32);
+
+impl Generation {
+    pub(crate) fn current() -> Self {
+        #[cfg(unix)]
+        {
+            extern "C" fn in_child() {
+                FORKS.fetch_add(1, Relaxed);
+            }
+            static WATCH: Once = Once::new();
+            // SAFETY: the handler is async-signal-safe.
+            WATCH.call_once(|| _ = unsafe { libc::pthread_atfork(None, None, Some(in_child)) });
+        }
+        Self(FORKS.load(Relaxed))
+    }
+
+    #[inline]
+    pub(crate) fn check(self) -> Result<()> {
+        if self.0 == FORKS.load(Relaxed) {
+            return Ok(());
+        }
+        Err(Error::new(
+            ErrorKind::InvalidState,
+            "the device was opened before a fork, and the child cannot use it; fork before opening \
+             a device, or start the child with `std::process::Command`",
+        ))
+    }
+}
+
+static EXITING: AtomicBool = AtomicBool::new(false);
+static CALLS: AtomicUsize = AtomicUsize::new(0);
+
+/// Holds up the end of the process, whose exit handlers take the driver apart under other threads.
+pub(crate) struct DriverCall(());
+
+impl DriverCall {
+    /// Exit handlers run last to first, so this must follow the driver's initialisation.
+    pub(crate) fn guard_exit() {
+        unsafe extern "C" {
+            safe fn atexit(handler: extern "C" fn()) -> c_int;
+        }
+        extern "C" fn wait_for_calls() {
+            EXITING.store(true, SeqCst);
+            // A thread may be waiting for a kernel that never ends, or be gone after a fork.
+            let deadline = Instant::now() + Duration::from_secs(2);
+            while CALLS.load(SeqCst) > 0 && FORKS.load(Relaxed) == 0 && Instant::now() < deadline {
+                thread::sleep(Duration::from_micros(100));
+            }
+        }
+        static GUARD: Once = Once::new();
+        GUARD.call_once(|| _ = atexit(wait_for_calls));
+    }
+
+    #[inline]
+    pub(crate) fn begin() -> Result<Self> {
+        CALLS.fetch_add(1, SeqCst);
+        let call = Self(());
+        if EXITING.load(SeqCst) {
+            return Err(Error::new(ErrorKind::InvalidState, "the process is exiting").fatal());
+        }
+        Ok(call)
+    }
+}
+
+impl Drop for DriverCall {
+    #[inline]
+    fn drop(&mut self) {
+        CALLS.fetch_sub(1, SeqCst);
+    }
+}

@@ -1,0 +1,70 @@
+//! What the host learns, and must report, once it has waited for a stream.
+
+use std::sync::Arc;
+
+use super::Queue;
+use super::engine::Fence;
+use crate::Result;
+use crate::failure::Lineage;
+use crate::process::lock;
+
+/// A queue's work up to some moment.
+pub(super) struct Checkpoint {
+    pub(super) tick: u64,
+    unchecked: Lineage,
+}
+
+impl Checkpoint {
+    /// Must come before the wait, or the fence, that it stands for.
+    pub(super) fn of(queue: &Queue) -> Result<Self> {
+        queue.device.check_usable()?;
+        let state = lock(&queue.state);
+        Ok(Self {
+            tick: queue.issued(),
+            unchecked: state.unchecked.clone(),
+        })
+    }
+
+    /// Reports the failures in the work, which has run. The queue will not report them again.
+    pub(super) fn pass(&self, queue: &Queue) -> Result<()> {
+        let outcome = self.unchecked.check();
+        let state = &mut *lock(&queue.state);
+        state.unchecked.remove(&self.unchecked);
+        queue.complete(state, self.tick);
+        outcome
+    }
+}
+
+/// The unfinished work of a stream that was dropped, and what that work uses.
+#[derive(Clone)]
+pub(crate) struct Retired {
+    end: Fence,
+    unchecked: Lineage,
+    _lent: Vec<Arc<[u8]>>,
+}
+
+impl Retired {
+    pub(super) fn new(end: Fence, unchecked: Lineage, lent: Vec<Arc<[u8]>>) -> Self {
+        Self {
+            end,
+            unchecked,
+            _lent: lent,
+        }
+    }
+
+    pub(crate) fn wait(&self) -> Result<()> {
+        self.end.wait()
+    }
+
+    pub(crate) fn synchronize(&self) -> Result<()> {
+        self.wait().and_then(|()| self.unchecked.check())
+    }
+
+    /// `None` while the work runs.
+    pub(crate) fn outcome(&self) -> Option<Result<()>> {
+        match self.end.is_done() {
+            Ok(is_done) => is_done.then(|| self.unchecked.check()),
+            Err(lost) => Some(Err(lost)),
+        }
+    }
+}

@@ -1,0 +1,105 @@
+//! A stream's back end, and the one place where its operations choose between CUDA and the CPU.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::Command;
+use crate::device::Backend;
+use crate::failure::Witness;
+use crate::{Device, Error, Result, cpu, cuda};
+
+pub(crate) enum Engine {
+    Cpu(cpu::Worker),
+    Cuda(cuda::Stream),
+}
+
+/// A point in a stream's work.
+#[derive(Clone)]
+pub(crate) enum Fence {
+    Cpu(cpu::Fence),
+    Cuda(Arc<cuda::Event>),
+}
+
+impl Engine {
+    pub(super) fn new(device: &Device) -> Result<Self> {
+        Ok(match device.backend() {
+            Backend::Cpu(cores) => Self::Cpu(cpu::Worker::new(cores)),
+            Backend::Cuda(gpu) => Self::Cuda(cuda::Stream::new(&gpu.context)?),
+        })
+    }
+
+    /// # Safety
+    /// The memory that the command names stays valid until it has run, and nothing races with it.
+    #[inline]
+    pub(super) unsafe fn enqueue(&self, command: &Command, witness: &Arc<Witness>) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            match self {
+                Self::Cpu(worker) => worker.enqueue(command, witness),
+                Self::Cuda(stream) => stream.enqueue(command),
+            }
+        }
+    }
+
+    /// The point after all that has been enqueued.
+    pub(super) fn fence(&self, is_timed: bool) -> Result<Fence> {
+        Ok(match self {
+            Self::Cpu(worker) => Fence::Cpu(worker.fence(is_timed)?),
+            Self::Cuda(stream) => Fence::Cuda(Arc::new(cuda::Event::record(stream, is_timed)?)),
+        })
+    }
+
+    /// Makes later work wait for a fence.
+    pub(super) fn follow(&self, fence: &Fence) -> Result<()> {
+        match (self, fence.clone()) {
+            (Self::Cuda(stream), Fence::Cuda(event)) => stream.follow(&event),
+            // The host waits. A GPU stream held up by host code can deadlock the driver.
+            (Self::Cuda(_), fence) => fence.wait(),
+            // If the GPU is lost, the work that reads from it says so.
+            (Self::Cpu(worker), fence) => worker.push(move || _ = fence.wait()),
+        }
+    }
+
+    pub(super) fn wait(&self) -> Result<()> {
+        match self {
+            Self::Cpu(worker) => worker.fence(false).map(|fence| fence.wait()),
+            Self::Cuda(stream) => stream.wait(),
+        }
+    }
+
+    pub(super) fn is_done(&self) -> Result<bool> {
+        match self {
+            Self::Cpu(worker) => worker.fence(false).map(|fence| fence.is_done()),
+            Self::Cuda(stream) => stream.is_done(),
+        }
+    }
+}
+
+impl Fence {
+    pub(crate) fn wait(&self) -> Result<()> {
+        match self {
+            Self::Cpu(fence) => fence.wait(),
+            Self::Cuda(event) => event.wait()?,
+        }
+        Ok(())
+    }
+
+    pub(crate) fn is_done(&self) -> Result<bool> {
+        match self {
+            Self::Cpu(fence) => Ok(fence.is_done()),
+            Self::Cuda(event) => event.is_done(),
+        }
+    }
+
+    /// The time between two timed fences of one device, both passed.
+    pub(super) fn since(&self, start: &Self) -> Result<Duration> {
+        let elapsed = match (self, start) {
+            (Self::Cpu(end), Self::Cpu(start)) => end.since(start),
+            (Self::Cuda(end), Self::Cuda(start)) => {
+                Duration::try_from_secs_f64(end.seconds_since(start)?).ok()
+            }
+            _ => None,
+        };
+        elapsed.ok_or_else(|| Error::invalid("elapsed_since: `start` happened after this event"))
+    }
+}

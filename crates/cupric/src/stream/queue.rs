@@ -1,0 +1,265 @@
+//! Orders a stream's work after other streams' use of the same memory.
+//!
+//! Every piece of work gets a tick of its queue's clock, and memory remembers the ticks of its last
+//! users. Locks are taken in one order: a queue's state, then histories by address, then a marker.
+
+use std::collections::VecDeque;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::{Arc, Mutex};
+
+use super::engine::{Engine, Fence};
+use super::{Checkpoint, Command, Retired};
+use crate::failure::{Lineage, Witness};
+use crate::memory::{Access, Histories, Mode};
+use crate::process::lock;
+use crate::{Device, Result};
+
+/// Forgetting another queue costs only a wait that was not needed.
+const MOST_SEEN: usize = 64;
+/// After this many writes, a queue looks whether their data can be let go.
+const WRITES_BETWEEN_POLLS: usize = 64;
+
+pub(crate) struct Queue {
+    id: u64,
+    pub(super) engine: Engine,
+    pub(super) state: Mutex<State>,
+    /// The last tick handed to the engine.
+    issued: AtomicU64,
+    /// The last tick that is known to have run.
+    completed: AtomicU64,
+    /// The latest fence, with the last tick before it.
+    marker: Mutex<Option<(u64, Fence)>>,
+    pub(crate) device: Device,
+}
+
+pub(super) struct State {
+    witness: Arc<Witness>,
+    launches: u64,
+    /// What the next wait must check.
+    pub(super) unchecked: Lineage,
+    /// How far this queue has waited for others, by their ids.
+    seen: Vec<(u64, u64)>,
+    /// Host data that the driver may yet read.
+    lent: VecDeque<(u64, Arc<[u8]>)>,
+}
+
+/// A piece of work.
+#[derive(Clone)]
+pub(crate) struct Stamp {
+    pub(crate) queue: Arc<Queue>,
+    pub(crate) tick: u64,
+}
+
+impl Stamp {
+    #[inline]
+    pub(crate) fn is_completed(&self) -> bool {
+        self.tick <= self.queue.completed.load(Acquire)
+    }
+
+    /// A fence after this work, with the last tick before it. It is recorded as late as it is
+    /// needed, so that work on one stream costs no event.
+    pub(crate) fn marker(&self) -> Result<(u64, Fence)> {
+        let mut marker = lock(&self.queue.marker);
+        if let Some(marker) = marker.as_ref().filter(|(tick, _)| *tick >= self.tick) {
+            return Ok(marker.clone());
+        }
+        let tick = self.queue.issued();
+        Ok(marker
+            .insert((tick, self.queue.engine.fence(false)?))
+            .clone())
+    }
+}
+
+impl Queue {
+    pub(crate) fn new(device: &Device) -> Result<Self> {
+        static QUEUES: AtomicU64 = AtomicU64::new(0);
+        Ok(Self {
+            id: QUEUES.fetch_add(1, Relaxed),
+            state: Mutex::new(State {
+                witness: Witness::new(device)?,
+                launches: 0,
+                unchecked: Lineage::default(),
+                seen: Vec::new(),
+                lent: VecDeque::new(),
+            }),
+            engine: Engine::new(device)?,
+            issued: AtomicU64::new(0),
+            completed: AtomicU64::new(0),
+            marker: Mutex::new(None),
+            device: device.clone(),
+        })
+    }
+
+    /// Enqueues a command after the other work on its memory, as one step.
+    ///
+    /// # Safety
+    /// The command touches only what `accesses` say, and memory that outlasts it.
+    #[inline]
+    pub(crate) unsafe fn submit(
+        self: &Arc<Self>,
+        command: &mut Command,
+        accesses: &[Access<'_>],
+    ) -> Result<()> {
+        self.device.check_usable()?;
+        let state = &mut *lock(&self.state);
+        let mut histories = Histories::lock(accesses);
+        let mut lineage = Lineage::default();
+        for access in accesses {
+            for segment in histories.of(access).segments(access.region.range()) {
+                for stamp in segment.conflicts(access.mode) {
+                    self.follow(state, stamp)?;
+                }
+                // A kernel that is given a failed output to write again starts afresh.
+                if access.mode == Mode::Update {
+                    segment.lineage.forget_reported();
+                }
+                if access.mode != Mode::Overwrite {
+                    lineage.extend(&segment.lineage);
+                }
+            }
+        }
+        if let Command::Kernel(launch) = command {
+            if state.witness.is_reported() {
+                state.witness = Witness::new(&self.device)?;
+            }
+            state.launches += 1;
+            launch.sign(&state.witness, state.launches);
+            lineage.add_launch(&state.witness, state.launches);
+        }
+
+        // SAFETY: the stream has waited for the memory's other users, and they will wait for it.
+        let outcome = unsafe { self.engine.enqueue(command, &state.witness) };
+        // Even a command that failed may have been enqueued in part.
+        let tick = self.advance();
+        state.unchecked.extend(&lineage);
+        for access in accesses {
+            histories.of(access).record(access, self, tick, &lineage);
+        }
+        if let (Command::Write { data, .. }, Engine::Cuda(_)) = (&*command, &self.engine) {
+            self.lend(state, tick, data)?;
+        }
+        outcome
+    }
+
+    /// Runs a step that is no command, such as an allocation, after some other work.
+    pub(crate) fn step<'a, T>(
+        self: &Arc<Self>,
+        after: impl IntoIterator<Item = &'a Stamp>,
+        step: impl FnOnce(&Engine) -> Result<T>,
+    ) -> Result<(T, u64)> {
+        self.device.check_usable()?;
+        let state = &mut *lock(&self.state);
+        after
+            .into_iter()
+            .try_for_each(|stamp| self.follow(state, stamp))?;
+        Ok((step(&self.engine)?, self.advance()))
+    }
+
+    /// Needs the state's lock.
+    #[inline]
+    fn advance(&self) -> u64 {
+        let tick = self.issued.load(Relaxed) + 1;
+        self.issued.store(tick, Release);
+        tick
+    }
+
+    #[inline]
+    fn follow(&self, state: &mut State, stamp: &Stamp) -> Result<()> {
+        if stamp.queue.id == self.id
+            || stamp.is_completed()
+            || state.has_seen(&stamp.queue, stamp.tick)
+        {
+            return Ok(());
+        }
+        let (tick, fence) = stamp.marker()?;
+        self.follow_fence(state, &stamp.queue, tick, &fence)
+    }
+
+    pub(super) fn follow_fence(
+        &self,
+        state: &mut State,
+        other: &Self,
+        tick: u64,
+        fence: &Fence,
+    ) -> Result<()> {
+        self.engine.follow(fence)?;
+        if !state.has_seen(other, tick) {
+            state.seen.retain(|(id, _)| *id != other.id);
+            state.seen.truncate(MOST_SEEN);
+            state.seen.insert(0, (other.id, tick));
+        }
+        Ok(())
+    }
+
+    fn lend(self: &Arc<Self>, state: &mut State, tick: u64, data: &Arc<[u8]>) -> Result<()> {
+        state.lent.push_back((tick, data.clone()));
+        if state.lent.len().is_multiple_of(WRITES_BETWEEN_POLLS) {
+            let oldest = Stamp {
+                queue: self.clone(),
+                tick: state.lent[0].0,
+            };
+            let (tick, fence) = oldest.marker()?;
+            if fence.is_done()? {
+                self.complete(state, tick);
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn issued(&self) -> u64 {
+        self.issued.load(Acquire)
+    }
+
+    /// Takes note that the work up to a tick has run.
+    pub(super) fn complete(&self, state: &mut State, tick: u64) {
+        self.completed.fetch_max(tick, Release);
+        while state
+            .lent
+            .pop_front_if(|(lent_at, _)| *lent_at <= tick)
+            .is_some()
+        {}
+    }
+
+    /// Waits, and leaves failures for a later wait to report.
+    pub(crate) fn wait_idle(&self) -> Result<()> {
+        self.device.check_usable()?;
+        let tick = self.issued();
+        self.engine.wait()?;
+        self.completed.fetch_max(tick, Release);
+        Ok(())
+    }
+
+    pub(crate) fn synchronize(&self) -> Result<()> {
+        let checkpoint = Checkpoint::of(self)?;
+        self.engine.wait()?;
+        checkpoint.pass(self)
+    }
+}
+
+impl State {
+    fn has_seen(&self, other: &Queue, tick: u64) -> bool {
+        self.seen
+            .iter()
+            .any(|&(id, seen)| id == other.id && seen >= tick)
+    }
+}
+
+impl Drop for Queue {
+    fn drop(&mut self) {
+        if self.device.check_usable().is_err() {
+            return;
+        }
+        let state = &mut *lock(&self.state);
+        let is_settled =
+            self.issued() == self.completed.load(Acquire) && state.unchecked.is_empty();
+        if !is_settled && let Ok(fence) = self.engine.fence(false) {
+            let lent = state.lent.drain(..).map(|(_, data)| data).collect();
+            self.device.retire(Retired::new(
+                fence,
+                std::mem::take(&mut state.unchecked),
+                lent,
+            ));
+        }
+    }
+}

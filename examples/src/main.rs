@@ -1,0 +1,79 @@
+//! Every example in one binary. It runs the one that `CUPRIC_EXAMPLE` names, with the arguments left
+//! as they are. Without that variable it takes the options in [`USAGE`].
+
+use std::env;
+use std::ffi::OsString;
+use std::io;
+use std::path::Path;
+use std::process::{Command, ExitCode};
+
+use cupric::Device;
+
+type Main = fn() -> ExitCode;
+
+include!(concat!(env!("OUT_DIR"), "/examples.rs"));
+
+const USAGE: &str = "usage: cupric-examples --list | --has-gpu | --all DATA_FOLDER";
+/// How an example that needs a GPU ends without one.
+const SKIPPED: i32 = 77;
+
+fn main() -> io::Result<ExitCode> {
+    let names: Vec<_> = EXAMPLES.iter().map(|(name, _)| *name).collect();
+    let arguments: Vec<OsString> = env::args_os().skip(1).collect();
+    let has_passed = match (env::var_os("CUPRIC_EXAMPLE"), &arguments[..]) {
+        (Some(wanted), _) => match EXAMPLES.iter().find(|(name, _)| wanted == *name) {
+            Some((_, main)) => return Ok(main()),
+            None => {
+                eprintln!(
+                    "there is no example {wanted:?}; there are: {}",
+                    names.join(", ")
+                );
+                false
+            }
+        },
+        (None, [option]) if option == "--list" => {
+            println!("{}", names.join("\n"));
+            true
+        }
+        (None, [option]) if option == "--has-gpu" => Device::why_no_gpu().is_none(),
+        (None, [option, data]) if option == "--all" => run_all(&names, Path::new(data))?,
+        _ => {
+            eprintln!("{USAGE}");
+            false
+        }
+    };
+    Ok(if has_passed {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    })
+}
+
+/// Runs each example in a process of its own, and shows the output of those that fail.
+fn run_all(names: &[&str], data: &Path) -> io::Result<bool> {
+    let scratch = tempfile::tempdir()?;
+    let (mut passed, mut skipped, mut failed) = (0, 0, 0);
+    for &name in names {
+        let mut example = Command::new(env::current_exe()?);
+        if name == "blur" {
+            example.args([data.join("coffee.png"), scratch.path().join("blurred.png")]);
+        }
+        let output = example.env("CUPRIC_EXAMPLE", name).output()?;
+        let (count, verdict) = match output.status.code() {
+            Some(0) => (&mut passed, "ok".into()),
+            Some(SKIPPED) => (&mut skipped, "skipped, it needs a GPU".into()),
+            _ => {
+                let printed =
+                    String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
+                (
+                    &mut failed,
+                    format!("FAILED with {}\n{printed}", output.status),
+                )
+            }
+        };
+        *count += 1;
+        println!("example {name} ... {verdict}");
+    }
+    println!("examples: {passed} passed; {failed} failed; {skipped} skipped");
+    Ok(failed == 0)
+}

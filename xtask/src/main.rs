@@ -1,0 +1,56 @@
+//! `cargo xtask`: the project's commands.
+
+mod bundle;
+mod process;
+mod setup;
+mod test;
+
+use std::env;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail};
+
+use crate::process::{cargo, run};
+
+const USAGE: &str = "usage: cargo xtask COMMAND
+  demo                 blur a photograph on the best device
+  test                 run every test and example on the best device
+  bundle DIR           write tests, examples and benchmarks to DIR, for a machine with no Rust
+  bindings [--check]   generate the bindings from NVIDIA's headers";
+
+fn main() -> Result<()> {
+    let arguments: Vec<String> = env::args().skip(1).collect();
+    match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        ["demo"] => demo(),
+        ["test"] => test::all(),
+        ["bundle", folder] => bundle::write(&std::path::absolute(folder)?),
+        ["bindings", ref options @ ..] => {
+            run(cargo("run --package xtask-bindings --").args(options))
+        }
+        _ => bail!(USAGE),
+    }
+}
+
+fn demo() -> Result<()> {
+    setup::rust_src()?;
+    let output = target()?.join("coffee-blurred.png");
+    run(cargo("run --release --package cupric-examples --example blur --").args([photo(), output]))
+}
+
+fn root() -> &'static Path {
+    let xtask = Path::new(env!("CARGO_MANIFEST_DIR"));
+    xtask.parent().unwrap_or(xtask)
+}
+
+fn photo() -> PathBuf {
+    root().join("examples/data/coffee.png")
+}
+
+/// Cargo's target folder, wherever it is set to be.
+fn target() -> Result<PathBuf> {
+    let metadata = process::output(&mut cargo("metadata --no-deps --format-version=1"))?;
+    match serde_json::from_str::<serde_json::Value>(&metadata)?["target_directory"].as_str() {
+        Some(folder) => Ok(folder.into()),
+        None => bail!("cargo names no target folder"),
+    }
+}

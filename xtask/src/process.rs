@@ -1,0 +1,67 @@
+//! Runs other programs.
+
+use std::env;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result, ensure};
+use serde_json::Value;
+
+/// Cargo in the workspace. A build that would lack its PTX fails.
+pub(crate) fn cargo(arguments: &str) -> Command {
+    let mut cargo = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
+    cargo
+        .current_dir(crate::root())
+        .args(arguments.split(' '))
+        .env("CUPRIC_REQUIRE_PTX", "1");
+    // They describe xtask itself, and would make some build scripts run again.
+    let inherited = env::vars_os().map(|(name, _)| name);
+    for name in inherited.filter(|name| {
+        ["CARGO_PKG_", "CARGO_MANIFEST_"]
+            .iter()
+            .any(|start| name.to_string_lossy().starts_with(start))
+    }) {
+        cargo.env_remove(name);
+    }
+    cargo
+}
+
+fn describe(command: &Command) -> String {
+    let words = [command.get_program()]
+        .into_iter()
+        .chain(command.get_args());
+    words
+        .map(|word| word.to_string_lossy())
+        .collect::<Vec<_>>()
+        .join(" ")
+}
+
+pub(crate) fn run(command: &mut Command) -> Result<()> {
+    output(command.stdout(Stdio::inherit())).map(drop)
+}
+
+/// What a program prints. Its errors go to the terminal.
+pub(crate) fn output(command: &mut Command) -> Result<String> {
+    let output = command.stderr(Stdio::inherit()).output();
+    let output = output.with_context(|| format!("`{}` could not be run", describe(command)))?;
+    ensure!(
+        output.status.success(),
+        "`{}` ended with {}",
+        describe(command),
+        output.status
+    );
+    Ok(String::from_utf8(output.stdout)?)
+}
+
+/// Runs a cargo command, and gives each program that it built with its target's name.
+pub(crate) fn build(cargo: &mut Command) -> Result<Vec<(String, PathBuf)>> {
+    let messages = output(cargo.arg("--message-format=json-render-diagnostics"))?;
+    let program = |line: &str| {
+        let message: Value = serde_json::from_str(line).ok()?;
+        Some((
+            message["target"]["name"].as_str()?.into(),
+            message["executable"].as_str()?.into(),
+        ))
+    };
+    Ok(messages.lines().filter_map(program).collect())
+}

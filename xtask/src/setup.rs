@@ -1,0 +1,112 @@
+//! Installs what the commands need and the machine lacks.
+
+use std::env::{self, consts::EXE_SUFFIX};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, bail};
+
+use crate::process::{output, run};
+
+const CORE: &str = "lib/rustlib/src/rust/library/core/src/lib.rs";
+/// From CUDA 12, so that it refuses PTX that only a newer driver would take.
+const PTXAS_VERSION: &str = "12.9.86";
+
+/// The source of `core`, from rustup or else from conda-forge.
+pub(crate) fn rust_src() -> Result<()> {
+    let rustc = |option| output(Command::new("rustc").current_dir(crate::root()).arg(option));
+    let sysroot = PathBuf::from(rustc("--print=sysroot")?.trim());
+    let version = rustc("--version")?;
+    let release = version
+        .split(' ')
+        .nth(1)
+        .context("rustc names no version")?;
+    // cupric-build looks here too.
+    let prefix = cargo_home()?.join(format!("cupric/rust-src-{release}"));
+    let is_there = || {
+        [&sysroot, &prefix]
+            .iter()
+            .any(|prefix| prefix.join(CORE).exists())
+    };
+    if is_there() || env::var_os("CUPRIC_RUST_SRC").is_some() {
+        return Ok(());
+    }
+
+    eprintln!("Installing rust-src, from which kernels get their `core`.");
+    let mut rustup = Command::new("rustup");
+    let by_rustup = run(rustup
+        .current_dir(crate::root())
+        .args(["component", "add", "rust-src"]));
+    if !is_there() {
+        let by_conda = conda_forge(&prefix, &["--no-deps", &format!("rust-src={release}")]);
+        if let Err(by_conda) = by_conda {
+            let by_rustup = by_rustup
+                .err()
+                .map(|error| format!("{error:#}; "))
+                .unwrap_or_default();
+            bail!("rust-src could not be installed: {by_rustup}{by_conda:#}");
+        }
+    }
+    Ok(())
+}
+
+/// NVIDIA's assembler: the toolkit's, or else one from PyPI or conda-forge.
+pub(crate) fn ptxas() -> Result<PathBuf> {
+    let prefix = cargo_home()?.join(format!("cupric/ptxas-{PTXAS_VERSION}"));
+    let file = format!("ptxas{EXE_SUFFIX}");
+    let places = [
+        PathBuf::new(),
+        prefix.join("nvidia/cuda_nvcc/bin"),
+        prefix.join("conda/bin"),
+    ];
+    let candidates = places.map(|place| place.join(&file));
+    let find = || candidates.iter().find(|ptxas| responds(ptxas)).cloned();
+    if find().is_none() {
+        eprintln!("Installing ptxas, which checks the kernels' PTX.");
+        let mut pip = Command::new(if cfg!(windows) { "python" } else { "python3" });
+        pip.args([
+            "-m",
+            "pip",
+            "install",
+            "--quiet",
+            "--no-deps",
+            "--upgrade",
+            "--target",
+        ])
+        .arg(&prefix);
+        run(pip.arg(format!("nvidia-cuda-nvcc-cu12=={PTXAS_VERSION}"))).or_else(|by_pip| {
+            let package = format!("cuda-nvcc-tools={PTXAS_VERSION}");
+            conda_forge(&prefix.join("conda"), &["--no-deps", &package]).context(by_pip)
+        })?;
+    }
+    find().context("the installed ptxas does not run")
+}
+
+fn conda_forge(prefix: &Path, packages: &[&str]) -> Result<()> {
+    let manager = ["micromamba", "mamba", "conda"]
+        .into_iter()
+        .find(|name| responds(Path::new(name)));
+    let mut manager = Command::new(manager.context("there is no micromamba, mamba or conda")?);
+    manager.args([
+        "create",
+        "--yes",
+        "--quiet",
+        "--override-channels",
+        "--channel",
+        "conda-forge",
+    ]);
+    run(manager.arg("--prefix").arg(prefix).args(packages))
+}
+
+fn responds(program: &Path) -> bool {
+    Command::new(program)
+        .arg("--version")
+        .output()
+        .is_ok_and(|output| output.status.success())
+}
+
+fn cargo_home() -> Result<PathBuf> {
+    let home = env::var_os("CARGO_HOME").map(PathBuf::from);
+    home.or_else(|| Some(env::home_dir()?.join(".cargo")))
+        .context("set CARGO_HOME")
+}

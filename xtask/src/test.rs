@@ -1,0 +1,63 @@
+//! `cargo xtask test`.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+
+use crate::process::{build, cargo, run};
+use crate::{photo, root, setup, target};
+
+pub(crate) fn all() -> Result<()> {
+    setup::rust_src()?;
+    // The same packages each time, so that their features and with them the builds are the same.
+    let programs = build(&mut cargo("build --workspace --bins --tests"))?;
+    let examples = programs.iter().find(|(name, _)| name == "cupric-examples");
+    let (_, examples) = examples.context("the examples were not built")?;
+    let has_gpu = Command::new(examples).arg("--has-gpu").status()?.success();
+    let on_gpu = has_gpu.then_some("--include-ignored");
+
+    run(cargo("test --workspace --tests --no-fail-fast --").args(on_gpu))?;
+    run(&mut cargo("test --workspace --doc"))?;
+    run(Command::new(examples)
+        .arg("--all")
+        .arg(photo().with_file_name("")))?;
+    assemble_kernels()
+}
+
+/// Has NVIDIA's assembler check every module that has been built, for Turing and for Hopper.
+fn assemble_kernels() -> Result<()> {
+    if cfg!(target_os = "macos") {
+        eprintln!("ptxas: skipped, there is none for macOS");
+        return Ok(());
+    }
+    let (ptxas, target) = (setup::ptxas()?, target()?);
+    let mut modules = vec![root().join("crates/cupric/src/cuda/repeat.ptx")];
+    modules.extend(built_modules(&target.join("cupric"))?);
+    ensure!(
+        modules.len() > 1,
+        "no kernels were found in {}",
+        target.display()
+    );
+    for module in &modules {
+        for architecture in ["-arch=sm_75", "-arch=sm_90"] {
+            run(Command::new(&ptxas)
+                .arg(architecture)
+                .arg(module)
+                .arg("-o")
+                .arg(target.join("checked.cubin")))?;
+        }
+    }
+    eprintln!("ptxas accepts all {} modules", modules.len());
+    Ok(())
+}
+
+fn built_modules(cache: &Path) -> Result<impl Iterator<Item = PathBuf>> {
+    let units = fs::read_dir(cache)
+        .with_context(|| cache.display().to_string())?
+        .flatten();
+    Ok(units
+        .map(|unit| unit.path().join("kernels.ptx"))
+        .filter(|module| module.exists()))
+}
