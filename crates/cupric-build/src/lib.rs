@@ -11,6 +11,7 @@
 mod cache;
 mod dependencies;
 mod diagnostic;
+mod flags;
 mod host;
 mod ptx;
 mod source;

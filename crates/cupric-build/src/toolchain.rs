@@ -8,26 +8,11 @@ use std::{env, fs};
 use cargo_platform::Cfg;
 
 use crate::cache::{self, Inputs};
+use crate::flags::FLAGS;
 use crate::host::HostBuild;
 use crate::{Failure, Result};
 
 pub(crate) const TARGET: &str = "nvptx64-nvidia-cuda";
-
-const FLAGS: &[&str] = &[
-    // PTX for the oldest supported architecture assembles for all newer ones.
-    "-Ctarget-cpu=sm_70",
-    "-Copt-level=3",
-    "-Ccodegen-units=1",
-    "-Cpanic=abort",
-    "-Zub-checks=no",
-    "--cap-lints=allow",
-    // Each of these passes would copy a barrier into both arms of a branch.
-    "-Zmir-enable-passes=-JumpThreading",
-    "-Cllvm-args=-jump-threading-threshold=0",
-    "-Cllvm-args=-simplifycfg-max-small-block-size=0",
-    // An array stays in registers only if the loops over it are unrolled in full.
-    "-Cllvm-args=-unroll-threshold=2000",
-];
 
 /// rustc insists on this crate. LLVM expands the operations that it would hold.
 const COMPILER_BUILTINS: &str =

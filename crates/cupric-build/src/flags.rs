@@ -1,0 +1,17 @@
+//! How rustc generates code for the GPU.
+
+pub(crate) const FLAGS: &[&str] = &[
+    // PTX for the oldest supported architecture assembles for all newer ones.
+    "-Ctarget-cpu=sm_70",
+    "-Copt-level=3",
+    "-Ccodegen-units=1",
+    "-Cpanic=abort",
+    "-Zub-checks=no",
+    "--cap-lints=allow",
+    // Each of these passes would copy a barrier into both arms of a branch.
+    "-Zmir-enable-passes=-JumpThreading",
+    "-Cllvm-args=-jump-threading-threshold=0",
+    "-Cllvm-args=-simplifycfg-max-small-block-size=0",
+    // An array stays in registers only if the loops over it are unrolled in full.
+    "-Cllvm-args=-unroll-threshold=2000",
+];
