@@ -92,7 +92,8 @@ mod kernels {
         while let Some(window) = weights.first_chunk::<{ TAPS + RUN - 1 }>() {
             // Half a warp reads 16 neighbours of a row at a time.
             let (row, column) = (t.thread_rank() / 16, t.thread_rank() % 16);
-            for row in [row, row + 16] {
+            for half in 0..2 {
+                let row = half * 16 + row;
                 let source = &from[(block.x * BLOCK[0] + row).min(rows - 1) * columns..][..columns];
                 for part in 0..SPAN / 16 {
                     let column = part * 16 + column;

@@ -53,8 +53,8 @@ mod kernels {
             for step in 0..DEPTH {
                 let column = whole(a_tile.at(step).get(y), a_tile.at(step).get(y + 16));
                 let row = whole(b_tile.at(step).get(x), b_tile.at(step).get(x + 16));
-                for (sums, a) in sums.iter_mut().zip(column) {
-                    for (sum, b) in sums.iter_mut().zip(row) {
+                for (sums, a) in sums.iter_mut().zip(&column) {
+                    for (sum, &b) in sums.iter_mut().zip(&row) {
                         *sum = a.mul_add(b, *sum);
                     }
                 }

@@ -132,16 +132,14 @@ impl<'a> Site<'a> {
     #[inline(always)]
     pub unsafe fn assume_block(&self, block: [usize; 3]) {
         let (size, index) = (self.thread.block_size(), self.thread.thread_index());
-        for (size, index, expected) in [
-            (size.x, index.x, block[0]),
-            (size.y, index.y, block[1]),
-            (size.z, index.z, block[2]),
-        ] {
-            // SAFETY: the caller's promise.
-            unsafe {
-                assert_unchecked(size == expected);
-                assert_unchecked(index < expected);
-            }
+        // SAFETY: the caller's promise. LLVM would delete a loop that only assumes.
+        unsafe {
+            assert_unchecked(size.x == block[0]);
+            assert_unchecked(size.y == block[1]);
+            assert_unchecked(size.z == block[2]);
+            assert_unchecked(index.x < block[0]);
+            assert_unchecked(index.y < block[1]);
+            assert_unchecked(index.z < block[2]);
         }
     }
 }
