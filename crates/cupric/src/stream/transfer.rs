@@ -60,7 +60,9 @@ impl Stream {
                 }
             }
         };
-        self.overwrite(region, &mut command)
+        // The first `Repeat` loads a module.
+        self.device()
+            .with_memory(|| self.overwrite(region, &mut command))
     }
 
     /// Copies host data into a buffer of the same length. The data is free to change once this returns.
