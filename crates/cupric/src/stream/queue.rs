@@ -253,7 +253,9 @@ impl Drop for Queue {
         let state = &mut *lock(&self.state);
         let is_settled =
             self.issued() == self.completed.load(Acquire) && state.unchecked.is_empty();
-        if !is_settled && let Ok(fence) = self.engine.fence(false) {
+        // Without a fence nothing keeps what the work uses, so the work must end here.
+        let wait_instead = |_: &_| _ = self.engine.wait();
+        if !is_settled && let Ok(fence) = self.engine.fence(false).inspect_err(wait_instead) {
             let lent = state.lent.drain(..).map(|(_, data)| data).collect();
             self.device.retire(Retired::new(
                 fence,
