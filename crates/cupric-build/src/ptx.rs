@@ -4,8 +4,8 @@ use std::collections::{HashMap, HashSet};
 
 use crate::{Failure, Result};
 
-/// Starts a comment in which a kernel states its entry's name, its block size along each axis (zeros
-/// if it is free), and the size and alignment of each of its parameters' types.
+/// Starts a comment in which a kernel states its entry's name, its block size along each axis and its
+/// `min_blocks` (zeros if they are free), and the size and alignment of each of its parameters' types.
 pub const FACTS_PREFIX: &str = "// cupric kernel ";
 
 const PLAIN: &str = "cupric_";
@@ -133,8 +133,13 @@ pub(crate) fn finish(ptx: &str) -> Result<String> {
             text = replace_word(&text, unused, "0");
         }
         let own = facts.iter().find(|facts| item.name == Some(&facts[0]));
-        if let Some([_, x, y, z, ..]) = own.map(Vec::as_slice).filter(|facts| facts[1] != "0") {
-            text = text.replacen("\n{", &format!("\n.reqntid {x}, {y}, {z}\n{{"), 1);
+        let bounded = own.map(Vec::as_slice).filter(|facts| facts[1] != "0");
+        if let Some([_, x, y, z, min_blocks, ..]) = bounded {
+            let mut bounds = format!(".reqntid {x}, {y}, {z}");
+            if min_blocks != "0" {
+                bounds += &format!("\n.minnctapersm {min_blocks}");
+            }
+            text = text.replacen("\n{", &format!("\n{bounds}\n{{"), 1);
         }
         finished += &text;
     }

@@ -1,3 +1,4 @@
+use core::hint::assert_unchecked;
 use core::marker::PhantomData;
 use core::ptr::NonNull;
 
@@ -52,10 +53,35 @@ impl<T: Copy, const ROWS: usize, const COLUMNS: usize> Tile<'_, T, ROWS, COLUMNS
     /// Writes the whole piece, leaving out what lies beyond the buffer's edges.
     #[inline(always)]
     pub fn write(&mut self, values: [[T; COLUMNS]; ROWS]) {
+        let Shape {
+            rows,
+            columns,
+            stride,
+        } = self.shape;
+        // Small counts spare each element a 64-bit comparison.
+        let rows = rows.saturating_sub(self.origin.0).min(ROWS) as u32;
+        let columns = columns.saturating_sub(self.origin.1).min(COLUMNS) as u32;
+        let first = (self.origin.0.wrapping_mul(stride)).wrapping_add(self.origin.1);
+        let row_start = |row| (self.data.as_ptr().wrapping_add(first)).wrapping_add(row * stride);
+
+        let is_wide = size_of::<[T; COLUMNS]>().is_multiple_of(16)
+            && align_of::<T>() < 16
+            && (row_start(0).addr() | row_start(1).addr()).is_multiple_of(16);
+        if is_wide && (rows as usize, columns as usize) == (ROWS, COLUMNS) {
+            for (row, values) in values.iter().enumerate() {
+                // SAFETY: the whole row is this thread's, and it starts at a multiple of 16.
+                unsafe {
+                    assert_unchecked(row_start(row).addr().is_multiple_of(16));
+                    row_start(row).cast::<[T; COLUMNS]>().write(*values);
+                }
+            }
+            return;
+        }
         for (row, values) in values.iter().enumerate() {
             for (column, value) in values.iter().enumerate() {
-                if let Some(element) = self.get_mut(row, column) {
-                    *element = *value;
+                if (row as u32) < rows && (column as u32) < columns {
+                    // SAFETY: the element is inside the buffer, and inside this thread's piece.
+                    unsafe { row_start(row).add(column).write(*value) };
                 }
             }
         }

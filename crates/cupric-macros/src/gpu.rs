@@ -26,6 +26,11 @@ pub(crate) fn items(kernel: &Kernel) -> TokenStream {
     });
 
     let mut facts = kernel.block.clone().map_or(vec![quote!(0); 3], Vec::from);
+    let min_blocks = kernel.min_blocks.as_ref();
+    facts.push(min_blocks.map_or(
+        quote!(0),
+        |count| quote!({ let count: usize = #count; count }),
+    ));
     for Param { ty, .. } in kernel.typed_params() {
         facts.extend([
             quote!(::core::mem::size_of::<#ty>()),

@@ -14,6 +14,8 @@ pub(crate) struct Kernel {
     pub(crate) params: Vec<Param>,
     /// The size that `#[kernel(block = ..)]` fixes, along each axis.
     pub(crate) block: Option<[TokenStream; 3]>,
+    /// How many such blocks must fit on a multiprocessor at once.
+    pub(crate) min_blocks: Option<Expr>,
 }
 
 pub(crate) struct Param {
@@ -56,17 +58,24 @@ pub(crate) fn local(name: &str) -> Ident {
 
 impl Kernel {
     pub(crate) fn parse(mut function: ItemFn) -> Result<Self> {
-        let mut block = None;
+        let (mut block, mut min_blocks) = (None, None);
         for attribute in function.attrs.extract_if(.., |a| is_kernel_attribute(a)) {
             if !matches!(attribute.meta, Meta::Path(_)) {
                 attribute.parse_nested_meta(|option| {
-                    if !option.path.is_ident("block") {
-                        return Err(option.error("unknown option; `#[kernel]` takes `block = ..`"));
+                    if option.path.is_ident("block") {
+                        block = Some(parse_block(option.value()?.parse()?)?);
+                    } else if option.path.is_ident("min_blocks") {
+                        min_blocks = Some(option.value()?.parse::<Expr>()?);
+                    } else {
+                        let known = "`#[kernel]` takes `block = ..` and `min_blocks = ..`";
+                        return Err(option.error(format!("unknown option; {known}")));
                     }
-                    block = Some(parse_block(option.value()?.parse()?)?);
                     Ok(())
                 })?;
             }
+        }
+        if let (None, Some(count)) = (&block, &min_blocks) {
+            return Err(Error::new_spanned(count, "`min_blocks` needs `block = ..`"));
         }
         function
             .attrs
@@ -95,6 +104,7 @@ impl Kernel {
             function,
             params,
             block,
+            min_blocks,
         })
     }
 

@@ -25,12 +25,15 @@ pub(crate) fn item(kernel: &Kernel, compiled: Option<&Compiled>) -> TokenStream 
         #(#attrs)*
         #[allow(clippy::too_many_arguments)]
         #vis #unsafety fn #name(#launch: ::cupric::Launch<'_>, #(#params),*) -> ::cupric::Result<()> {
-            #body
-            #cpu_body
-            #checks
-            static __CUPRIC_KERNEL: ::cupric::__launch::Kernel = #description;
+            // In a block of its own, the body cannot hide a parameter of the same name.
             #[allow(unused_mut)]
-            let mut #call = ::cupric::__launch::Call::new(#launch, &__CUPRIC_KERNEL);
+            let mut #call = ::cupric::__launch::Call::new(#launch, {
+                #body
+                #cpu_body
+                #checks
+                static __CUPRIC_KERNEL: ::cupric::__launch::Kernel = #description;
+                &__CUPRIC_KERNEL
+            });
             #(#call.#steps;)*
             // SAFETY: the arguments were added in the kernel's order, with its types and roles.
             unsafe { #call.launch() }
@@ -153,7 +156,7 @@ fn layout_checks(kernel: &Kernel, compiled: &Compiled) -> TokenStream {
         .iter()
         .filter_map(|number| number.parse().ok())
         .collect();
-    let (block, layouts) = numbers.split_at(3);
+    let (block, layouts) = numbers.split_at(4);
     let block = kernel.block.iter().flatten().zip(block).map(|(host, gpu)| {
         quote!(::core::assert!((#host) == #gpu, "the block size differs on the GPU");)
     });

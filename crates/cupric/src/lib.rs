@@ -66,6 +66,8 @@ pub mod kernel {
     /// Marks a function of a [`#[cupric::kernels]`](crate::kernels) module as a kernel.
     ///
     /// `#[kernel(block = 256)]` or `#[kernel(block = [16, 16])]` fixes the size of its blocks.
+    /// With it, `min_blocks = 2` limits a GPU thread's registers so that two blocks fit on a
+    /// multiprocessor. The two are CUDA's `__launch_bounds__`.
     pub use cupric_macros::kernel;
 }
 

@@ -13,7 +13,7 @@ mod kernels {
     const DEPTH: usize = 16;
 
     /// `c = a × b`, where `a` has `k` columns. All are stored row by row.
-    #[kernel(block = [16, 16])]
+    #[kernel(block = [16, 16], min_blocks = 2)]
     pub fn matmul(
         t: Thread,
         a: &[f32],

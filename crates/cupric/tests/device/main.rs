@@ -1,1 +1,10 @@
-//! The suite that runs on the best device.
+//! The suite that runs on the best device. Tests that need a GPU are ignored without one.
+
+mod buffers;
+mod language;
+mod launches;
+mod ordering;
+mod panics;
+mod process;
+mod ptx;
+mod support;

@@ -1,0 +1,138 @@
+//! A kernel's panic, and who hears of it.
+
+use cupric::{ErrorKind, Result};
+
+use crate::support::{self, alone, fails, stream, streams};
+
+#[cupric::kernels]
+pub(crate) mod kernels {
+    use cupric::kernel::*;
+
+    pub(crate) const READ_LINE: u32 = 15;
+
+    #[kernel]
+    pub(crate) fn read_then_meet(t: Thread, from: &[u32], mut to: Out<u32>) {
+        let value = from[t.global_rank()];
+        t.barrier();
+        to.mine(&t).for_each(|(_, to)| *to = value);
+    }
+
+    #[kernel]
+    pub(super) fn divide(t: Thread, divisors: &[i32], mut values: Out<i32>) {
+        for (i, value) in values.mine(&t) {
+            *value /= divisors[i];
+        }
+    }
+
+    #[kernel]
+    pub(super) fn check(t: Thread, limit: usize) {
+        assert!(t.global_rank() < limit, "too many threads");
+    }
+
+    #[kernel]
+    pub(super) fn store(index: usize, cells: Cells<u32>, tile: Shared<[u32; 4]>) {
+        tile.set(index, 1);
+        cells.set(index, tile.get(index));
+    }
+}
+
+#[track_caller]
+fn panicked<T: std::fmt::Debug>(outcome: Result<T>, parts: &[&str]) {
+    assert!(!fails(outcome, ErrorKind::KernelPanic, parts).is_fatal());
+}
+
+#[test]
+fn a_bad_index_before_a_barrier_is_reported_and_the_next_launch_works() -> Result<()> {
+    alone(|| {
+        let stream = stream();
+        let (from, mut to) = (stream.filled(10, 4)?, stream.zeros(10)?);
+        kernels::read_then_meet(stream.grid(1, 11), &from, &mut to)?;
+        let place = format!("{}:{}", file!(), kernels::READ_LINE);
+        let parts = [
+            "kernel `read_then_meet` panicked",
+            &place,
+            "block (0,0,0), thread (10,0,0)",
+            "index out of bounds",
+        ];
+        panicked(to.to_vec(), &parts);
+        kernels::read_then_meet(stream.grid(1, 10), &from, &mut to)?;
+        assert_eq!(to.to_vec()?, [4; 10]);
+        Ok(())
+    })
+}
+
+#[test]
+fn a_bad_division_is_reported() -> Result<()> {
+    let stream = stream();
+    for (divisor, message) in [(0, "divide by zero"), (-1, "divide with overflow")] {
+        let mut values = stream.filled(3, i32::MIN)?;
+        let divisors = stream.upload(&[1, divisor, 1])?;
+        kernels::divide(stream.over(3), &divisors, &mut values)?;
+        panicked(stream.synchronize(), &["`divide`", "panics.rs:23", message]);
+        stream.synchronize()?;
+    }
+    Ok(())
+}
+
+#[test]
+fn a_million_failed_assertions_give_one_error() -> Result<()> {
+    let stream = stream();
+    kernels::check(stream.over(1 << 20), 5)?;
+    let event = stream.record()?;
+    panicked(event.synchronize(), &["panics.rs:29", "too many threads"]);
+    stream.synchronize()
+}
+
+#[test]
+fn cells_and_shared_memory_check_their_indices() -> Result<()> {
+    let stream = stream();
+    for (index, line) in [(4, "panics.rs:34"), (3, "panics.rs:35")] {
+        kernels::store(stream.grid(1, 1), index, &mut stream.zeros(3)?)?;
+        panicked(stream.synchronize(), &[line, "index out of bounds"]);
+    }
+    Ok(())
+}
+
+#[test]
+fn a_panic_reaches_the_readers_of_its_output_and_nobody_else() -> Result<()> {
+    let [a, b, c] = streams();
+    let (from, mut bad, mut copy) = (a.filled(10, 4)?, a.zeros(11)?, b.zeros(11)?);
+    kernels::read_then_meet(a.grid(1, 11), &from, &mut bad)?;
+    b.copy(&bad, &mut copy)?;
+    let mut unrelated = c.zeros(10)?;
+    support::kernels::scale(c.over(10), 2, &from, &mut unrelated)?;
+
+    assert_eq!(unrelated.to_vec()?, [8; 10]);
+    c.synchronize()?;
+    panicked(b.synchronize(), &["read_then_meet"]);
+    panicked(a.synchronize(), &["read_then_meet"]);
+    Ok(())
+}
+
+#[test]
+fn a_failed_output_stays_so_until_it_is_written_or_accepted() -> Result<()> {
+    let stream = stream();
+    let (from, mut bad) = (stream.filled(10, 4)?, stream.zeros(11)?);
+    kernels::read_then_meet(stream.grid(1, 11), &from, &mut bad)?;
+    let mut host = [77; 11];
+    for _ in 0..2 {
+        panicked(stream.download_into(&bad, &mut host), &["read_then_meet"]);
+    }
+    stream.synchronize()?;
+    assert_eq!(host, [77; 11]);
+
+    stream.fill(1, bad.slice_mut(..5)?)?;
+    assert_eq!(bad.slice(..5)?.to_vec()?, [1; 5]);
+    bad.forget_failure()?;
+    assert_eq!(bad.to_vec()?[10], 0);
+    Ok(())
+}
+
+#[test]
+fn the_device_reports_a_panic_on_a_dropped_stream() -> Result<()> {
+    alone(|| {
+        kernels::check(stream().over(8), 5)?;
+        panicked(support::device().synchronize(), &["too many threads"]);
+        support::device().synchronize()
+    })
+}

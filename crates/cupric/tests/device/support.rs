@@ -1,0 +1,116 @@
+//! What many tests share.
+
+use std::fmt::Debug;
+use std::process::{Command, Stdio};
+use std::sync::LazyLock;
+use std::time::Duration;
+use std::{env, thread};
+
+use cupric::{Device, Error, ErrorKind, Result, Stream};
+use wait_timeout::ChildExt;
+
+#[cupric::kernels]
+pub(crate) mod kernels {
+    use cupric::kernel::*;
+
+    #[kernel]
+    pub(crate) fn spin(t: Thread, rounds: u64, mut state: Out<u32>) {
+        for (_, state) in state.mine(&t) {
+            let mut round = 0;
+            while round < rounds {
+                *state = (*state ^ *state >> 7).wrapping_mul(0x9e37_79b9) | 1;
+                round += 1;
+            }
+        }
+    }
+
+    #[kernel]
+    pub(crate) fn add(t: Thread, amount: u32, mut values: Out<u32>) {
+        for (_, value) in values.mine(&t) {
+            *value = value.wrapping_add(amount);
+        }
+    }
+
+    #[kernel]
+    pub(crate) fn scale(t: Thread, factor: u32, from: &[u32], mut to: Out<u32>) {
+        for (i, to) in to.mine(&t) {
+            *to = from[i].wrapping_mul(factor);
+        }
+    }
+}
+
+/// Kept open, so that tests do not pay for opening it again.
+pub(crate) fn device() -> &'static Device {
+    static DEVICE: LazyLock<Device> = LazyLock::new(|| Device::best().unwrap());
+    &DEVICE
+}
+
+pub(crate) fn stream() -> Stream {
+    device().stream().unwrap()
+}
+
+pub(crate) fn streams<const N: usize>() -> [Stream; N] {
+    std::array::from_fn(|_| stream())
+}
+
+/// Keeps a stream busy for some tenths of a second, so that missing waits show.
+pub(crate) fn delay(stream: &Stream) -> Result<()> {
+    let is_fast = !stream.device().is_gpu() && !cfg!(debug_assertions);
+    let rounds = if is_fast { 100_000_000 } else { 20_000_000 };
+    kernels::spin(stream.over(1), rounds, &mut stream.zeros(1)?)
+}
+
+pub(crate) fn random(len: usize, seed: u64) -> Vec<u32> {
+    let mut random = fastrand::Rng::with_seed(seed);
+    (0..len).map(|_| random.u32(..)).collect()
+}
+
+/// Checks an error's kind, and that its message has these parts.
+#[track_caller]
+pub(crate) fn fails<T: Debug>(outcome: Result<T>, kind: ErrorKind, parts: &[&str]) -> Error {
+    let error = outcome.expect_err("the call must fail");
+    assert_eq!(error.kind(), kind, "{error}");
+    for part in parts {
+        assert!(error.to_string().contains(part), "no `{part}` in: {error}");
+    }
+    error
+}
+
+#[track_caller]
+pub(crate) fn refused<T: Debug>(outcome: Result<T>, parts: &[&str]) {
+    fails(outcome, ErrorKind::InvalidArgument, parts);
+}
+
+const CHILD: &str = "CUPRIC_TEST_CHILD";
+
+/// What the parent passed, if this process was started by [`child`].
+pub(crate) fn as_child() -> Option<String> {
+    env::var(CHILD).ok()
+}
+
+/// The running test, in a process of its own.
+pub(crate) fn child(message: &str) -> Command {
+    let mut child = Command::new(env::current_exe().unwrap());
+    let test = thread::current().name().unwrap().to_owned();
+    child.args([&test, "--exact", "--include-ignored", "--nocapture"]);
+    child.env(CHILD, message).stdout(Stdio::null());
+    child
+}
+
+#[track_caller]
+pub(crate) fn succeeds(child: &mut Command) {
+    let mut child = child.spawn().unwrap();
+    let status = child.wait_timeout(Duration::from_secs(300)).unwrap();
+    _ = child.kill();
+    _ = child.wait();
+    assert!(status.is_some_and(|s| s.success()), "ended with {status:?}");
+}
+
+/// Runs a test that could hang, or that needs the device to itself, in a process of its own.
+pub(crate) fn alone(test: impl FnOnce() -> Result<()>) -> Result<()> {
+    if as_child().is_some() {
+        return test();
+    }
+    succeeds(&mut child(""));
+    Ok(())
+}
