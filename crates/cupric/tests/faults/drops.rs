@@ -1,0 +1,62 @@
+//! Handles are released once, in their own context, whatever the order and the thread.
+
+use std::thread;
+
+use cupric::{Device, Result};
+
+use crate::kernels;
+use crate::machine::{Machine, TWO_GPUS};
+use crate::probe;
+
+/// Five handles, with work still queued. The first GPU's context is the current one.
+fn handles() -> Result<Vec<Box<dyn Send>>> {
+    let (first, second) = (Device::gpu(0)?, Device::gpu(1)?);
+    let event = first.stream()?.record()?;
+    let stream = second.stream()?;
+    let (x, mut y) = (stream.upload(&[1; 4])?, second.stream()?.zeros(4)?);
+    kernels::add(stream.over(4), &x, &mut y)?;
+    Ok(vec![
+        Box::new(first),
+        Box::new(second),
+        Box::new(stream),
+        Box::new(event),
+        Box::new(y),
+    ])
+}
+
+fn drop_in_every_order(drop: impl Fn(Box<dyn Send>)) -> Result<()> {
+    for order in 0..120 {
+        let (mut handles, mut digits) = (handles()?, order);
+        for left in (1..=handles.len()).rev() {
+            assert!(!probe::live().is_empty(), "order {order}");
+            drop(handles.remove(digits % left));
+            digits /= left;
+        }
+        assert_eq!(probe::violations(), [""; 0], "order {order}");
+        assert_eq!(probe::live(), [""; 0], "order {order}");
+        probe::reset();
+    }
+    Ok(())
+}
+
+#[test]
+fn handles_drop_in_all_120_orders() {
+    for machine in [TWO_GPUS, Machine::with("poolless poolless")] {
+        machine.run(|| drop_in_every_order(drop));
+    }
+}
+
+#[test]
+fn handles_drop_on_threads_that_have_no_context() {
+    TWO_GPUS.run(|| drop_in_every_order(|handle| thread::spawn(|| drop(handle)).join().unwrap()));
+}
+
+#[test]
+fn all_handles_to_a_gpu_share_one_reference_to_its_context() {
+    TWO_GPUS.run(|| {
+        let (a, b) = (Device::gpu(1)?, Device::gpu(1)?);
+        assert_eq!(a, b);
+        assert_eq!(probe::live(), ["Context 1", "Pool 1"]);
+        Ok(())
+    });
+}

@@ -1,0 +1,27 @@
+//! cupric against a fake driver: failures, and machines that are not at hand.
+
+#![cfg(target_os = "linux")]
+
+mod checker;
+mod choice;
+mod drops;
+mod failures;
+#[allow(dead_code, reason = "it runs as a library, and is here to be linted")]
+mod fake;
+mod machine;
+mod memory;
+mod neighbours;
+mod ordering;
+mod probe;
+
+#[cupric::kernels]
+mod kernels {
+    use cupric::kernel::*;
+
+    #[kernel]
+    pub fn add(t: Thread, x: &[u32], mut y: Out<u32>) {
+        for (i, y) in y.mine(&t) {
+            *y += x[i];
+        }
+    }
+}
