@@ -15,7 +15,9 @@ pub(crate) fn releases(releases: BTreeMap<Release, Api>, rules: &Differences) ->
     let mut merged: BTreeMap<String, (Release, Item)> = BTreeMap::new();
     let mut problems = Vec::new();
     for (release, api) in releases {
-        for (name, new) in merger.prepare(release, api) {
+        let api = merger.prepare(release, api);
+        problems.extend(reused_names(&merged, &api, release));
+        for (name, new) in api {
             let item = match merged.remove(&name) {
                 None => new,
                 Some((earlier, old)) => {
@@ -49,6 +51,26 @@ pub(crate) fn releases(releases: BTreeMap<Release, Api>, rules: &Differences) ->
         .into_iter()
         .map(|(name, (_, item))| (name, item))
         .collect())
+}
+
+/// A function that appears after its own `_v2` has taken over a name that older libraries still
+/// export, with a signature that their headers no longer show.
+fn reused_names(
+    merged: &BTreeMap<String, (Release, Item)>,
+    api: &Api,
+    release: Release,
+) -> Vec<String> {
+    let is_function = |item: &Item| matches!(item, Item::Function(_));
+    let reuse = |name: &String| {
+        let (earlier, _) = merged.get(&format!("{name}_v2"))?;
+        Some(format!(
+            "`{name}`, new in {release}: {earlier} has `{name}_v2`, so it may export an older `{name}`"
+        ))
+    };
+    api.iter()
+        .filter(|(name, item)| is_function(item) && !merged.contains_key(*name))
+        .filter_map(|(name, _)| reuse(name))
+        .collect()
 }
 
 struct Merger<'a> {

@@ -97,6 +97,14 @@ fn a_changed_signature_stops_until_it_is_kept_per_major() {
 }
 
 #[test]
+fn a_name_taken_back_from_its_v2_stops_until_it_is_kept_per_major() {
+    let (old, new) = (function("info_v2(a: i32)"), function("info(a: i32)"));
+    assert_stops(&[&old, &new], "", "12.0 has `info_v2`, so it may export");
+    let both = merged(&[&old, &new], "per_major = ['info']").unwrap();
+    assert!(both.keys().eq(["info_cuda13", "info_v2"]));
+}
+
+#[test]
 fn a_type_kept_per_major_stops_the_functions_that_take_it() {
     let user = function("query(into: *mut Props)");
     let old = record("Props", &["a: u32"]) + &user;

@@ -4,6 +4,46 @@
 
 use crate::component::{Build, Component};
 
+/// the CUDA runtime.
+pub static CUDART: Component = Component {
+    name: "the CUDA runtime",
+    needs: &[],
+    builds: &[
+        Build {
+            major: 13,
+            linux: "libcudart.so.13",
+            windows: Some("cudart64_13.dll"),
+            package: "nvidia-cuda-runtime",
+        },
+        Build {
+            major: 12,
+            linux: "libcudart.so.12",
+            windows: Some("cudart64_12.dll"),
+            package: "nvidia-cuda-runtime-cu12",
+        },
+    ],
+};
+
+/// NVRTC.
+pub static NVRTC: Component = Component {
+    name: "NVRTC",
+    needs: &[],
+    builds: &[
+        Build {
+            major: 13,
+            linux: "libnvrtc.so.13",
+            windows: Some("nvrtc64_130_0.dll"),
+            package: "nvidia-cuda-nvrtc",
+        },
+        Build {
+            major: 12,
+            linux: "libnvrtc.so.12",
+            windows: Some("nvrtc64_120_0.dll"),
+            package: "nvidia-cuda-nvrtc-cu12",
+        },
+    ],
+};
+
 /// nvJitLink.
 pub static NVJITLINK: Component = Component {
     name: "nvJitLink",
@@ -146,5 +186,5 @@ pub static CUDNN: Component = Component {
 
 /// Every one of them.
 pub static ALL: &[&Component] = &[
-    &NVJITLINK, &CUBLASLT, &CUBLAS, &CUSPARSE, &CUFFT, &CURAND, &CUDNN,
+    &CUDART, &NVRTC, &NVJITLINK, &CUBLASLT, &CUBLAS, &CUSPARSE, &CUFFT, &CURAND, &CUDNN,
 ];

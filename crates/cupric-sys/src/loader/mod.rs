@@ -3,6 +3,7 @@
 mod driver;
 mod installation;
 mod os;
+mod parts;
 mod places;
 mod search;
 mod toolkit;

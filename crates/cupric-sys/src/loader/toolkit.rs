@@ -3,10 +3,10 @@
 use std::sync::{Mutex, PoisonError};
 use std::{mem, ptr};
 
-use super::driver;
 use super::installation::Installation;
 use super::os::{self, Module};
 use super::search::{self, Candidate, Refusal, Search};
+use super::{driver, parts};
 use crate::{Component, Library, LoadError};
 
 /// What was loaded for each component and requested major.
@@ -96,19 +96,9 @@ fn open(component: &Component, major: u32, candidate: &Candidate) -> Result<Libr
     let mut companions = Vec::new();
     let mut lacking = Vec::new();
     for file in needs {
-        match (installation.find(file), Module::already_loaded(file)) {
-            (Some(own), Some(other)) if other.path() != os::real_path(&own) => {
-                let (own, other) = (own.display(), other.path().display());
-                return Err(refuse(format!(
-                    "it needs {own}, but the process already has {other}"
-                )));
-            }
-            // Opened first, it is the copy that the system loader binds the library to.
-            (Some(own), _) => companions.push(Module::open(&own).map_err(|cause| {
-                refuse(format!("it needs {file}, which failed to load: {cause}"))
-            })?),
-            (None, None) => lacking.push(file),
-            (None, Some(_)) => {}
+        match open_companion(&installation, file).map_err(refuse)? {
+            Some(companion) => companions.push(companion),
+            None => lacking.push(file),
         }
     }
     let module = opened.map_or_else(|| search::open(candidate), Ok)?;
@@ -118,9 +108,33 @@ fn open(component: &Component, major: u32, candidate: &Candidate) -> Result<Libr
             other.path().display()
         )));
     }
+    for file in parts::of(component, &module) {
+        // A link to the library may have been made without links to its parts.
+        let is_here = installation.find(&file).is_some();
+        let home = Installation::of(if is_here { &path } else { module.path() });
+        let part = open_companion(&home, &file).map_err(refuse)?;
+        companions.push(part.ok_or_else(|| refuse(format!("its part {file} is missing")))?);
+    }
     // Some libraries open a companion by name only when they first use it.
     mem::forget(companions);
     Ok(Library::keep(component.name, major, module))
+}
+
+/// The installation's copy of `file`, or else the one that the process has.
+fn open_companion(installation: &Installation, file: &str) -> Result<Option<Module>, String> {
+    match (installation.find(file), Module::already_loaded(file)) {
+        (Some(own), Some(other)) if other.path() != os::real_path(&own) => {
+            let (own, other) = (own.display(), other.path().display());
+            Err(format!(
+                "it needs {own}, but the process already has {other}"
+            ))
+        }
+        // Opened first, it is the copy that the system loader binds the library to.
+        (Some(own), _) => Module::open(&own)
+            .map(Some)
+            .map_err(|cause| format!("it needs {file}, which failed to load: {cause}")),
+        (None, loaded) => Ok(loaded),
+    }
 }
 
 /// Adds the file names of all that `component` needs, each after its own needs.

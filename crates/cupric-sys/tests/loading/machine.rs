@@ -129,7 +129,7 @@ impl Machine {
         self.build(file, &source, Some(need));
     }
 
-    fn build(&self, file: &str, source: &str, need: Option<&str>) {
+    pub(crate) fn build(&self, file: &str, source: &str, need: Option<&str>) {
         let (library, source_file) = (self.path(file), self.path("fake.rs"));
         let handler = "#[panic_handler] fn panic(_: &core::panic::PanicInfo) -> ! { loop {} }";
         fs::write(&source_file, format!("#![no_std]\n{source}\n{handler}")).unwrap();

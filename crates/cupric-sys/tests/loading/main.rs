@@ -5,4 +5,7 @@
 mod driver;
 mod installations;
 mod machine;
+mod parts;
+#[cfg(feature = "cudart")]
+mod runtime;
 mod search;
