@@ -132,6 +132,46 @@ fn each_call_of_a_program_fails_in_turn() {
     }
 }
 
+/// Tries once more after an error, which it counts.
+fn retry<T>(errors: &mut usize, mut step: impl FnMut() -> Result<T>) -> Result<T> {
+    step().or_else(|_| {
+        *errors += 1;
+        step()
+    })
+}
+
+#[test]
+fn a_step_that_failed_can_be_tried_again() {
+    /// Gives the number of errors met.
+    fn program(fail_after: Option<usize>) -> Result<usize> {
+        let (device, errors) = (Device::gpu(0)?, &mut 0);
+        let (a, b) = (device.stream()?, device.stream()?);
+        if let Some(calls) = fail_after {
+            probe::fail(calls, 1, CUresult::ERROR_UNKNOWN);
+        }
+        let mut x = retry(errors, || a.upload(&[1, 2, 3]))?;
+        let mut y = retry(errors, || b.zeros(3))?;
+        retry(errors, || kernels::add(a.over(3), &x, &mut y))?;
+        retry(errors, || b.copy(&x, &mut y))?;
+        retry(errors, || a.fill(9, &mut x))?;
+        assert_eq!(retry(errors, || y.to_vec())?, [1, 2, 3]);
+        assert_eq!(retry(errors, || b.download(&x))?, [9; 3]);
+        probe::fail(0, 0, CUresult::SUCCESS);
+        Ok(*errors)
+    }
+    ONE_GPU.run(|| {
+        assert_eq!(program(None)?, 0);
+        let mut errors = 0;
+        for index in 0..probe::calls().len() {
+            probe::reset();
+            errors += program(Some(index))?;
+            assert_eq!(probe::violations(), [""; 0], "call {index}");
+        }
+        assert!(errors > 20, "only {errors} failures were met");
+        Ok(())
+    });
+}
+
 #[test]
 fn a_missing_function_fails_only_the_call_that_needs_it() {
     let lacks = Some("cuEventElapsedTime");

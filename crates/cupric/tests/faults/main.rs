@@ -4,6 +4,7 @@
 
 mod checker;
 mod choice;
+mod devices;
 mod drops;
 mod failures;
 #[allow(dead_code, reason = "it runs as a library, and is here to be linted")]

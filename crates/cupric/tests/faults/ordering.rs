@@ -70,6 +70,23 @@ fn the_halves_of_a_buffer_are_written_on_two_streams_without_a_wait() {
     });
 }
 
+#[test]
+fn small_uploads_keep_their_data_until_the_gpu_has_read_it() {
+    ONE_GPU.run(|| {
+        let device = Device::gpu(0)?;
+        let (a, b) = (device.stream()?, device.stream()?);
+        let expected: Vec<u32> = (0..300).collect();
+        let mut x = b.alloc(expected.len())?;
+        let calls = calls_of(|| {
+            (0..x.len()).try_for_each(|i| a.upload_into(&[i as u32], x.slice_mut(i..=i)?))
+        })?;
+        assert!(!calls.iter().any(|call| call.contains("Synchronize")));
+        drop(a);
+        assert_eq!(b.download(&x)?, expected);
+        Ok(())
+    });
+}
+
 /// Random fills, copies, reads and drops of buffers and streams, against a serial model.
 pub(crate) fn shuffle(devices: &[Device], seed: u64) -> Result<()> {
     const LEN: usize = 16;
