@@ -21,6 +21,7 @@ pub(crate) fn item(kernel: &Kernel, compiled: Option<&Compiled>) -> TokenStream 
     let (body, cpu_body) = (kernel.body(), cpu_body(kernel));
     let description = description(kernel, compiled);
     let checks = compiled.map(|compiled| layout_checks(kernel, compiled));
+    let size_check = size_check(kernel);
     quote! {
         #(#attrs)*
         #[allow(clippy::too_many_arguments)]
@@ -31,6 +32,7 @@ pub(crate) fn item(kernel: &Kernel, compiled: Option<&Compiled>) -> TokenStream 
                 #body
                 #cpu_body
                 #checks
+                #size_check
                 static __CUPRIC_KERNEL: ::cupric::__launch::Kernel = #description;
                 &__CUPRIC_KERNEL
             });
@@ -143,6 +145,16 @@ fn option(value: Option<TokenStream>) -> TokenStream {
         Some(value) => quote!(::core::option::Option::Some(#value)),
         None => quote!(::core::option::Option::None),
     }
+}
+
+fn size_check(kernel: &Kernel) -> TokenStream {
+    let types = kernel.arguments().map(|Param { role, ty, .. }| match role {
+        Role::Value => quote!(#ty),
+        _ => quote!(::cupric::__launch::BufferArgument),
+    });
+    let layouts =
+        types.map(|ty| quote!((::core::mem::size_of::<#ty>(), ::core::mem::align_of::<#ty>())));
+    quote_spanned!(kernel.name().span()=> const _: () = ::cupric::__launch::arguments_fit(&[#(#layouts),*]);)
 }
 
 /// Compares what the two builds made of the block size and of each type.

@@ -4,6 +4,8 @@ use core::cell::Cell;
 use core::marker::PhantomData;
 use core::ptr::NonNull;
 
+use corosensei::Yielder;
+
 use super::site::Share;
 use super::{Header, Shape, Site};
 use crate::Thread;
@@ -24,8 +26,9 @@ pub struct Block {
 pub trait Fiber {
     /// The thread of this rank is at its first barrier, so the later threads need another fiber.
     fn hand_over(&self, rank: u32);
-    /// Lets the block's other threads reach their barriers.
-    fn suspend(&self);
+    /// Lets the block's other threads reach their barriers. The switch must be inlined into the
+    /// kernel: a call around it makes the processor mispredict two returns each time.
+    fn yielder(&self) -> &Yielder<(), ()>;
     /// This thread is unwinding.
     fn blame(&self, thread: [u32; 3]);
 }
@@ -88,6 +91,7 @@ pub(crate) struct Place<'a> {
     pub(crate) thread: [u32; 3],
     rank: u32,
     fiber: &'a dyn Fiber,
+    yielder: &'a Yielder<(), ()>,
     /// A local of the loop, so that it vanishes from a kernel with no barrier.
     met_barrier: &'a Cell<bool>,
 }
@@ -98,7 +102,7 @@ impl Place<'_> {
         if !self.met_barrier.replace(true) {
             self.fiber.hand_over(self.rank);
         }
-        self.fiber.suspend();
+        self.yielder.suspend(());
     }
 }
 
@@ -118,13 +122,14 @@ impl Drop for Blame<'_> {
 /// The arguments are `B`'s, and the block belongs to their launch.
 #[inline(always)]
 pub unsafe fn run_threads<B: Body>(arguments: &[u8], block: &Block, first: u32, fiber: &dyn Fiber) {
-    let met_barrier = &Cell::new(false);
+    let (met_barrier, yielder) = (&Cell::new(false), fiber.yielder());
     let [width, height, depth] = block.size;
     let place = |rank, thread| Place {
         block,
         thread,
         rank,
         fiber,
+        yielder,
         met_barrier,
     };
     if let (true, Some(element)) = (B::ELEMENT_WISE, block.first_element) {

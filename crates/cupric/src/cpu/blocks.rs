@@ -11,17 +11,16 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-use corosensei::stack::DefaultStack;
 use corosensei::{CoroutineResult, Yielder};
 use cupric_kernel::entry::cpu::{Block, Entry, Fiber};
 
 use super::cores::Pieces;
-use super::stacks::Lease;
+use super::stacks::{Lease, Stack};
 use super::{Cores, panics};
 use crate::failure::{Panic, Witness};
 use crate::launch::{Code, KernelLaunch};
 
-type Coroutine<'a> = corosensei::Coroutine<(), (), (), &'a mut DefaultStack>;
+type Coroutine<'a> = corosensei::Coroutine<(), (), (), &'a mut Stack>;
 
 #[derive(Clone, Copy)]
 #[repr(align(16))]
@@ -110,7 +109,7 @@ impl Core<'_> {
     }
 
     /// From rank 0 it takes new blocks, until one has a barrier. From another it goes on in that one.
-    fn coroutine<'s>(&'s self, stack: &'s mut DefaultStack, first: u32) -> Coroutine<'s> {
+    fn coroutine<'s>(&'s self, stack: &'s mut Stack, first: u32) -> Coroutine<'s> {
         let body = move |yielder: &Yielder<(), ()>, ()| {
             let fiber = OnCoroutine {
                 core: self,
@@ -195,8 +194,8 @@ impl Fiber for OnCoroutine<'_, '_> {
         self.core.handed_over.set(Some(rank));
     }
 
-    fn suspend(&self) {
-        self.yielder.suspend(());
+    fn yielder(&self) -> &Yielder<(), ()> {
+        self.yielder
     }
 
     fn blame(&self, thread: [u32; 3]) {

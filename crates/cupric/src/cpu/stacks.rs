@@ -3,7 +3,7 @@
 use std::io;
 use std::sync::{Condvar, Mutex, PoisonError};
 
-use corosensei::stack::DefaultStack;
+use corosensei::stack::{self, DefaultStack, StackPointer};
 
 use crate::process::lock;
 
@@ -12,8 +12,42 @@ const STACK_BYTES: usize = 512 << 10;
 /// Each stack takes two of the 65,530 mappings that Linux allows a process.
 const MOST_STACKS: usize = 24 << 10;
 
+/// An odd number of cache lines.
+const STAGGER: usize = 7 * 64;
+const MOST_SKIPPED: usize = 4 << 10;
+
+/// Stacks start at different places in their pages, or all would compete for a few cache sets.
+pub(super) struct Stack {
+    mapping: DefaultStack,
+    skipped: usize,
+}
+
+// SAFETY: it is the mapping's stack, less some aligned bytes at its base.
+unsafe impl stack::Stack for Stack {
+    #[inline]
+    fn base(&self) -> StackPointer {
+        let base = self.mapping.base();
+        StackPointer::new(base.get() - self.skipped).unwrap_or(base)
+    }
+
+    #[inline]
+    fn limit(&self) -> StackPointer {
+        self.mapping.limit()
+    }
+
+    #[cfg(windows)]
+    fn teb_fields(&self) -> stack::StackTebFields {
+        self.mapping.teb_fields()
+    }
+
+    #[cfg(windows)]
+    fn update_teb_fields(&mut self, limit: usize, guaranteed_bytes: usize) {
+        self.mapping.update_teb_fields(limit, guaranteed_bytes);
+    }
+}
+
 struct Pool {
-    free: Vec<DefaultStack>,
+    free: Vec<Stack>,
     lent: usize,
 }
 
@@ -26,7 +60,7 @@ static RETURNED: Condvar = Condvar::new();
 /// Stacks that go back to the pool when dropped.
 #[derive(Default)]
 pub(super) struct Lease {
-    pub(super) stacks: Vec<DefaultStack>,
+    pub(super) stacks: Vec<Stack>,
     counted: usize,
 }
 
@@ -53,7 +87,10 @@ impl Lease {
 
     fn filled(mut self, count: usize) -> io::Result<Self> {
         while self.stacks.len() < count {
-            self.stacks.push(DefaultStack::new(STACK_BYTES)?);
+            self.stacks.push(Stack {
+                mapping: DefaultStack::new(STACK_BYTES)?,
+                skipped: self.stacks.len() * STAGGER % MOST_SKIPPED,
+            });
         }
         Ok(self)
     }

@@ -14,8 +14,6 @@ use crate::memory::{Access, Mode, Region};
 use crate::stream::Command;
 use crate::{Error, Result, View, ViewMut, ViewMut2};
 
-/// What every CUDA 12 driver takes.
-const MOST_ARGUMENT_BYTES: usize = 4096;
 /// Each block keeps where to report a panic in shared memory.
 const RESERVED_SHARED_BYTES: usize = 16;
 
@@ -197,15 +195,6 @@ impl<'a> Call<'a> {
             let room = room.saturating_sub(RESERVED_SHARED_BYTES);
             return Err(format!(
                 "it needs {shared} bytes of shared memory, but a block on {device} has {room}"
-            ));
-        }
-        if self.arguments.len() > MOST_ARGUMENT_BYTES {
-            let (bytes, room) = (
-                self.arguments.len() - size_of::<Header>(),
-                MOST_ARGUMENT_BYTES - size_of::<Header>(),
-            );
-            return Err(format!(
-                "its arguments take {bytes} bytes, but the limit is {room}; pass large ones in a buffer"
             ));
         }
         for (index, (access, &(name, role))) in self.accesses.iter().zip(&self.buffers).enumerate()

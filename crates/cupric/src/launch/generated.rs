@@ -122,3 +122,20 @@ pub const fn same_layout<T>(size: usize, align: usize) {
         "this type has another size or alignment on the GPU; give it a fixed `repr`, and no `cfg`"
     );
 }
+
+/// How a buffer lies among the arguments.
+pub type BufferArgument = [usize; 4];
+
+/// Takes each argument's size and alignment. One kernel over the limit would stop its whole module
+/// from loading.
+#[track_caller]
+pub const fn arguments_fit(mut layouts: &[(usize, usize)]) {
+    let mut bytes = size_of::<cupric_kernel::entry::Header>();
+    while let [(size, align), rest @ ..] = layouts {
+        (bytes, layouts) = (bytes.next_multiple_of(*align) + *size, rest);
+    }
+    assert!(
+        bytes <= 4096,
+        "a kernel's arguments can take at most 4072 bytes; pass large ones in a buffer"
+    );
+}

@@ -49,8 +49,8 @@ mod kernels {
     }
 
     #[kernel]
-    pub(super) fn wordy(words: [u32; 2048], first: Cells<u32>) {
-        first.set(0, words[0]);
+    pub(super) fn wordy(words: [u32; 1010], last: Cells<u32>) {
+        last.set(0, words[1009]);
     }
 }
 
@@ -149,10 +149,6 @@ fn launches_past_a_limit_are_refused_by_name() -> Result<()> {
         kernels::greedy(stream.over(1)),
         &["300000 bytes of shared memory"],
     );
-    refused(
-        kernels::wordy(stream.over(1), [0; 2048], &mut x),
-        &["in a buffer"],
-    );
     let mut tiles = |launch| kernels::number_tiles(launch, x.shaped_mut(10, 10)?);
     refused(tiles(stream.grid([9, 9], 8)), &["fixes blocks of (4,2,1)"]);
     refused(
@@ -171,5 +167,14 @@ fn a_buffer_of_another_device_is_refused() -> Result<()> {
         add(stream().over(4), 1, &mut on_cpu),
         &["`values` is on cpu"],
     );
+    Ok(())
+}
+
+#[test]
+fn arguments_may_reach_their_limit() -> Result<()> {
+    let stream = stream();
+    let mut last = stream.zeros(1)?;
+    kernels::wordy(stream.over(1), std::array::from_fn(|i| i as u32), &mut last)?;
+    assert_eq!(last.to_vec()?, [1009]);
     Ok(())
 }
