@@ -1,14 +1,42 @@
 //! Build steps that are skipped while their inputs stay the same.
+//!
+//! Each has a folder, `NAME-KEY`, whose `lock` file was last modified when the step was last needed.
 
 use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 use std::{env, io};
 
 use crate::{Failure, Result};
+
+/// A folder that has not been needed for this long is removed.
+const LONGEST_UNUSED: Duration = Duration::from_secs(14 * 24 * 60 * 60);
+
+/// The folder with a step's outputs. No other process changes or removes it while this lives.
+pub(crate) struct Unit {
+    pub(crate) dir: PathBuf,
+    _lock: File,
+}
+
+impl Unit {
+    /// Cargo compiles crates in parallel, and they all want `core`.
+    fn lock(dir: &Path) -> io::Result<Self> {
+        loop {
+            fs::create_dir_all(dir)?;
+            let lock = File::create(dir.join("lock"))?;
+            lock.lock()?;
+            // The last holder may have removed the folder.
+            if dir.join("lock").exists() {
+                lock.set_modified(SystemTime::now())?;
+                let dir = dir.into();
+                return Ok(Self { dir, _lock: lock });
+            }
+        }
+    }
+}
 
 /// The files and environment variables that a step read.
 #[derive(Default)]
@@ -63,23 +91,19 @@ impl Inputs {
     }
 }
 
-/// Returns the folder that holds a step's outputs, after running `build` there if they are stale.
+/// Returns a step's outputs, after running `build` in their folder if they are stale.
 pub(crate) fn ensure(
     cache: &Path,
     name: &str,
     key: impl Hash,
     build: impl FnOnce(&Path) -> Result<Inputs>,
-) -> Result<PathBuf> {
+) -> Result<Unit> {
     let dir = cache.join(format!("{name}-{}", hash((env!("CARGO_PKG_VERSION"), key))));
-    // Cargo compiles crates in parallel, and they all want `core`.
-    let lock = fs::create_dir_all(&dir)
-        .and_then(|()| File::create(dir.join("lock")))
-        .map_err(failure_at(&dir))?;
-    lock.lock().map_err(failure_at(&dir))?;
+    let unit = Unit::lock(&dir).map_err(failure_at(&dir))?;
 
     let stamp = dir.join("stamp");
     if fs::read_to_string(&stamp).is_ok_and(|saved| Inputs::parse(&saved).stamp() == saved) {
-        return Ok(dir);
+        return Ok(unit);
     }
     fs::write(&stamp, "")?;
     let start = SystemTime::now();
@@ -88,7 +112,35 @@ pub(crate) fn ensure(
     if !inputs.changed_between(start, SystemTime::now()) {
         fs::write(&stamp, inputs.stamp())?;
     }
-    Ok(dir)
+    Ok(unit)
+}
+
+/// Removes all but the `kept` latest folders of one name, and every folder that is long unused.
+pub(crate) fn trim(cache: &Path, name: &str, kept: usize) {
+    let unit = |entry: fs::DirEntry| {
+        let file_name = entry.file_name().into_string().ok()?;
+        // The user may have named a folder that holds other things too.
+        let (own_name, key) = file_name.rsplit_once('-')?;
+        let dir = entry.path();
+        let is_ours = key.len() == hash(()).len() && dir.join("stamp").exists();
+        let used = fs::metadata(dir.join("lock")).ok()?.modified().ok()?;
+        is_ours.then(|| (used, own_name == name, dir))
+    };
+    let entries = fs::read_dir(cache).into_iter().flatten().flatten();
+    let mut units: Vec<_> = entries.filter_map(unit).collect();
+    units.sort();
+    let mut seen = 0;
+    for (used, has_name, dir) in units.into_iter().rev() {
+        seen += usize::from(has_name);
+        let is_old = used.elapsed().is_ok_and(|age| age > LONGEST_UNUSED);
+        if (is_old || (has_name && seen > kept))
+            && let Ok(lock) = File::open(dir.join("lock"))
+            && lock.try_lock().is_ok()
+        {
+            // Without its stamp, a folder that is only half removed counts as stale.
+            let _ = fs::write(dir.join("stamp"), "").and_then(|()| fs::remove_dir_all(&dir));
+        }
+    }
 }
 
 /// What makes one call of a program differ from another.
@@ -124,4 +176,30 @@ pub(crate) fn hash(value: impl Hash) -> String {
     let mut hasher = DefaultHasher::new();
     value.hash(&mut hasher);
     format!("{:016x}", hasher.finish())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn trimming_removes_old_folders_unless_they_are_in_use_or_foreign() {
+        let cache = tempfile::tempdir().unwrap();
+        let unit = |name, days: u64| {
+            let unit = ensure(cache.path(), name, (), |_| Ok(Inputs::default())).unwrap();
+            let used = SystemTime::now() - Duration::from_secs(days * 24 * 60 * 60);
+            unit._lock.set_modified(used).unwrap();
+            unit
+        };
+        let (recent, old, held) = (
+            unit("recent", 13).dir,
+            unit("old", 15).dir,
+            unit("held", 15),
+        );
+        let foreign = cache.path().join("not-ours");
+        fs::rename(unit("foreign", 15).dir, &foreign).unwrap();
+        trim(cache.path(), "other", 0);
+        assert!(recent.exists() && held.dir.exists() && foreign.exists());
+        assert!(!old.exists());
+    }
 }

@@ -5,8 +5,11 @@ use std::path::PathBuf;
 
 use crate::{Failure, GENERATED_FILE, Origin};
 
-const SCOPE_HELP: &str = "help: kernel code is `no_std`. It sees its own module, the modules that it \
-    names through `crate::` or `super::`, and `no_std` dependencies, but no other item of the host's code";
+const SCOPE_HELP: &str = "help: kernel code is `no_std`. It sees `core`, `no_std` dependencies, and \
+    what it names of its own crate, except what macros define there";
+
+const FLOAT_HELP: &str = "help: kernel code is `no_std`, where floats have few methods. \
+    `cupric::kernel::Float` has the basic ones, and the `libm` crate has the rest";
 
 /// Errors about names that the GPU build lacks. Those about macros have no code.
 const UNRESOLVED: [&str; 8] = [
@@ -76,6 +79,11 @@ pub(crate) fn parse(
                      Cargo.toml asks for, less `std` and `alloc`\nnote: {reason}"
                 ),
                 None if unresolved => format!("{summary}\n{SCOPE_HELP}"),
+                None if code == "E0599"
+                    && ["`f32`", "`f64`"].iter().any(|f| summary.contains(f)) =>
+                {
+                    format!("{summary}\n{FLOAT_HELP}")
+                }
                 None => message.into(),
             },
             position,

@@ -9,7 +9,15 @@ use crate::toolchain::TARGET;
 use crate::{Failure, Result};
 
 /// The options that matter here; the short ones may be joined to their values.
-const OPTIONS: [&str; 6] = ["--extern", "--cfg", "--edition", "--target", "-C", "-L"];
+const OPTIONS: [&str; 7] = [
+    "--crate-name",
+    "--extern",
+    "--cfg",
+    "--edition",
+    "--target",
+    "-C",
+    "-L",
+];
 
 static ARGUMENTS: LazyLock<Vec<String>> = LazyLock::new(|| {
     let arguments = env::args_os().skip(1);
@@ -48,6 +56,7 @@ fn options(arguments: &[String]) -> Vec<(&'static str, &str)> {
 
 #[derive(Debug, Default)]
 pub(crate) struct HostBuild {
+    pub(crate) crate_name: String,
     pub(crate) root_file: Option<PathBuf>,
     pub(crate) edition: String,
     pub(crate) cfgs: Vec<String>,
@@ -80,6 +89,8 @@ impl HostBuild {
                 .iter()
                 .find(|a| a.ends_with(".rs"))
                 .map(Into::into),
+            // A doctest has no name.
+            crate_name: "doctest".into(),
             edition: "2021".into(),
             ..Self::default()
         };
@@ -94,6 +105,7 @@ impl HostBuild {
                 ("-C", pair) => codegen.extend([pair.unwrap_or((value, "on"))]),
                 // Test modules use `std`.
                 ("--cfg", _) if value != "test" => host.cfgs.push(value.into()),
+                ("--crate-name", _) => host.crate_name = value.into(),
                 ("--edition", _) => host.edition = value.into(),
                 _ => {}
             }
@@ -118,8 +130,10 @@ fn cache_dir(artifact: &Path) -> PathBuf {
     if let Some(dir) = env::var_os("CUPRIC_CACHE_DIR") {
         return dir.into();
     }
-    let mut dirs = artifact.ancestors();
-    match dirs.find(|dir| dir.join("CACHEDIR.TAG").exists()) {
+    // Not by `CACHEDIR.TAG`: cargo leaves none in a target folder that someone else made.
+    let mut dirs = artifact.ancestors().take(6);
+    let profile = dirs.find(|dir| dir.join("build").is_dir());
+    match profile.and_then(Path::parent) {
         Some(target) => target.join("cupric"),
         None => artifact.with_file_name("cupric"),
     }

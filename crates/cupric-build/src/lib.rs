@@ -31,13 +31,16 @@ use crate::host::HostBuild;
 use crate::source::Crate;
 use crate::toolchain::Toolchain;
 
+/// How many versions of a module the cache holds, so that undoing an edit costs nothing.
+const KEPT_VERSIONS: usize = 4;
+
 /// A module of kernels, as the GPU should see it.
 pub struct KernelModule<'a> {
     /// The module's name.
     pub name: &'a str,
     /// Its items.
     pub text: &'a str,
-    /// Where the attribute stands, if that is in a file on disk.
+    /// Where its name stands, if that is in a file on disk.
     pub position: Option<Position>,
 }
 
@@ -49,7 +52,7 @@ pub struct Compiled {
     pub facts: Vec<Vec<String>>,
     /// Where the lines of [`GENERATED_FILE`] came from.
     pub origins: Vec<Origin>,
-    /// Sources that only the GPU build read, which cargo must be told to watch.
+    /// Sources that the host's build may not read, which cargo must be told to watch.
     pub watched: Vec<PathBuf>,
 }
 
@@ -83,7 +86,7 @@ pub fn compile(module: &KernelModule<'_>) -> Result<Compiled> {
     let krate = Crate::assemble(module, host.root_file.as_deref());
     let externs = Externs::build(host, toolchain, &krate.first_segments)?;
 
-    let mut rustc = toolchain.rustc(host);
+    let mut rustc = toolchain.rustc(host, None);
     rustc
         .args([
             "--crate-name=kernels",
@@ -94,17 +97,33 @@ pub fn compile(module: &KernelModule<'_>) -> Result<Compiled> {
         .args(host.cfgs.iter().map(|cfg| format!("--cfg={cfg}")))
         .args(&externs.arguments);
     let key = (cache::describe(&rustc), &krate.text);
-    let unit = cache::ensure(&host.cache, module.name, key, |dir| {
+    // Builds that live side by side, such as debug and release, have different names.
+    let variant = (
+        &krate.module_path,
+        &host.cfgs,
+        host.overflow_checks,
+        host.debug_assertions,
+    );
+    let name = format!(
+        "{}.{}-{}",
+        host.crate_name,
+        module.name,
+        &cache::hash(variant)[..8]
+    );
+    let unit = cache::ensure(&host.cache, &name, key, |dir| {
+        cache::trim(&host.cache, &name, KEPT_VERSIONS);
         let outcome = compile_crate(&rustc, dir, &krate, &externs);
         Ok(outcome?.and_files(&externs.artifacts))
     })?;
 
-    let ptx = fs::read_to_string(unit.join("kernels.ptx"))?;
+    let ptx = cache::read(&unit.dir.join("kernels.ptx"))?;
+    let mut watched = externs.watched;
+    watched.extend(sources(&unit.dir)?.files);
     Ok(Compiled {
         facts: ptx::facts(&ptx),
         ptx: ptx::without_comments(&ptx),
         origins: krate.origins,
-        watched: externs.watched,
+        watched,
     })
 }
 
@@ -148,7 +167,12 @@ fn compile_crate(
     for by_product in ["kernels.s", "kernels.ll", "libkernels.a"] {
         fs::remove_file(dir.join(by_product))?;
     }
+    sources(dir)
+}
+
+/// What rustc read for a module, besides the generated file.
+fn sources(dir: &Path) -> Result<cache::Inputs> {
     let mut inputs = cache::Inputs::read(&dir.join("kernels.d"))?;
-    inputs.files.retain(|file| *file != root);
+    inputs.files.retain(|file| !file.starts_with(dir));
     Ok(inputs)
 }

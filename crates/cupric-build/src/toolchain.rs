@@ -50,7 +50,8 @@ impl Toolchain {
         };
         let sysroot = cache::ensure(cache, "core", (&version, FLAGS), |sysroot| {
             build_sysroot(&program, &core, sysroot).map(|()| Inputs::default())
-        })?;
+        })?
+        .dir;
         let cfgs = cache::read(&sysroot.join("cfg"))?;
         Ok(Self {
             host_triple: field("host: ").unwrap_or_default().into(),
@@ -60,13 +61,16 @@ impl Toolchain {
         })
     }
 
-    /// rustc for the GPU, with the same checks as the host's build.
-    pub(crate) fn rustc(&self, host: &HostBuild) -> Command {
+    /// rustc for the GPU, with the same checks as the host's build. `source` is a dependency's folder.
+    pub(crate) fn rustc(&self, host: &HostBuild, source: Option<&Path>) -> Command {
         let mut rustc = rustc(&self.program, &self.sysroot);
         rustc.arg(format!("-Coverflow-checks={}", host.overflow_checks));
         rustc.arg(format!("-Cdebug-assertions={}", host.debug_assertions));
-        // Panics then name files as the host's build does.
-        if let Ok(dir) = env::current_dir() {
+        // Panics then name files as the host's build does. Crates from elsewhere go without this, so
+        // that all who use them share one build.
+        if let Ok(dir) = env::current_dir()
+            && source.is_none_or(|source| source.starts_with(&dir))
+        {
             rustc.arg(format!("--remap-path-prefix={}=", dir.display()));
         }
         rustc

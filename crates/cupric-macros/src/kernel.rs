@@ -175,7 +175,9 @@ impl Kernel {
             };
             quote!(#site.#method(#variable, #shape))
         });
-        quote!(#assumption #name(#(#values),*))
+        // A parameter that asks for `'static` is refused at this call.
+        let span = Span::call_site().located_at(name.span());
+        quote_spanned!(span=> #assumption #name(#(#values),*))
     }
 }
 

@@ -24,7 +24,8 @@ pub(crate) fn item(kernel: &Kernel, compiled: Option<&Compiled>) -> TokenStream 
     let size_check = size_check(kernel);
     quote! {
         #(#attrs)*
-        #[allow(clippy::too_many_arguments)]
+        #[allow(clippy::too_many_arguments, clippy::used_underscore_binding)]
+        #[allow(clippy::inline_always, clippy::needless_pass_by_value)]
         #vis #unsafety fn #name(#launch: ::cupric::Launch<'_>, #(#params),*) -> ::cupric::Result<()> {
             // In a block of its own, the body cannot hide a parameter of the same name.
             #[allow(unused_mut)]
@@ -49,23 +50,23 @@ fn argument(Param { name, role, ty, .. }: &Param) -> (TokenStream, TokenStream) 
     let (passed_as, step) = match role {
         Role::Slice => (
             quote!(impl ::cupric::AsView<#ty>),
-            quote!(slice(#label, #name.as_view())),
+            quote!(slice::<#ty>(#label, #name.as_view())),
         ),
         Role::Out => (
             quote!(impl ::cupric::AsViewMut<#ty>),
-            quote!(out(#label, #name.as_view_mut())),
+            quote!(out::<#ty>(#label, #name.as_view_mut())),
         ),
         Role::Cells => (
             quote!(impl ::cupric::AsViewMut<#ty>),
-            quote!(cells(#label, #name.as_view_mut())),
+            quote!(cells::<#ty>(#label, #name.as_view_mut())),
         ),
         Role::Out2 => (
             quote!(::cupric::ViewMut2<'_, #ty>),
-            quote!(out2(#label, #name)),
+            quote!(out2::<#ty>(#label, #name)),
         ),
         Role::Tile(size) => (
             quote!(::cupric::ViewMut2<'_, #ty>),
-            quote!(tile::<_, #(#size),*>(#label, #name)),
+            quote!(tile::<#ty, #(#size),*>(#label, #name)),
         ),
         _ => (quote!(#ty), quote_spanned!(ty.span()=> value(&#name))),
     };

@@ -7,7 +7,7 @@ use std::sync::Once;
 use cupric_build::{Compiled, Diagnostic, Failure, GENERATED_FILE, KernelModule, Position};
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
-use syn::{AttrStyle, Error, Item, ItemMod};
+use syn::{AttrStyle, Error, Ident, Item, ItemMod, UseTree};
 
 use crate::kernel::{Kernel, is_kernel_attribute};
 use crate::printer::Printer;
@@ -41,8 +41,8 @@ pub(crate) fn expand(mut module: ItemMod) -> TokenStream {
     let gpu_kernels = kernels.iter().map(gpu::items);
     printer.print(quote!(#(#inner)* #(#items)* #(#gpu_kernels)*));
 
-    let wanted = errors.is_empty() && !kernels.is_empty() && !in_editor();
-    let outcome = wanted.then(|| compile(&module.ident.to_string(), &printer));
+    let wanted = errors.is_empty() && !kernels.is_empty() && !needs_only_signatures();
+    let outcome = wanted.then(|| compile(&module.ident, &printer));
     let compiled = outcome.as_ref().and_then(|outcome| outcome.as_ref().ok());
     let launchers = kernels
         .iter()
@@ -50,28 +50,48 @@ pub(crate) fn expand(mut module: ItemMod) -> TokenStream {
     let failure = outcome.as_ref().and_then(|outcome| outcome.as_ref().err());
     let report = failure.map(|failure| report(failure, &printer));
     let description = description(compiled, &printer);
+    // rustc never sees the `#[kernel]` attributes, and would call their import unused.
+    let is_import = |item: &Item| matches!(item, Item::Use(u) if imports_kernel(&u.tree));
+    let import = (items.iter().any(is_import)).then(|| {
+        quote!(
+            #[allow(unused_imports)]
+            use self::kernel as _;
+        )
+    });
     items.push(Item::Verbatim(
-        quote!(#errors #report #description #(#launchers)*),
+        quote!(#import #errors #report #description #(#launchers)*),
     ));
     module.into_token_stream()
 }
 
-/// rust-analyzer expands macros at every keystroke, and needs only the launchers' signatures.
-fn in_editor() -> bool {
-    let program = env::current_exe().unwrap_or_default();
-    let program = program.file_name().unwrap_or_default().to_string_lossy();
-    program.contains("rust-analyzer") || env::var_os("RUST_ANALYZER_INTERNALS_DO_NOT_USE").is_some()
+fn imports_kernel(tree: &UseTree) -> bool {
+    match tree {
+        UseTree::Name(name) => name.ident == "kernel",
+        UseTree::Path(path) => imports_kernel(&path.tree),
+        UseTree::Group(group) => group.items.iter().any(imports_kernel),
+        UseTree::Rename(_) | UseTree::Glob(_) => false,
+    }
 }
 
-fn compile(name: &str, printer: &Printer) -> Result<Compiled, Failure> {
-    let span = proc_macro::Span::call_site();
+/// rust-analyzer expands macros at every keystroke, and rustdoc may run where nothing can be built.
+fn needs_only_signatures() -> bool {
+    let program = env::current_exe().unwrap_or_default();
+    let program = program.file_name().unwrap_or_default().to_string_lossy();
+    program.starts_with("rustdoc")
+        || program.contains("rust-analyzer")
+        || env::var_os("RUST_ANALYZER_INTERNALS_DO_NOT_USE").is_some()
+}
+
+fn compile(name: &Ident, printer: &Printer) -> Result<Compiled, Failure> {
+    // In `macro_rules` the attribute stands in the definition, but the name usually in the call.
+    let span = name.span().unwrap();
     let position = span.local_file().map(|file| Position {
         file,
         line: span.line() as u32,
         column: span.column() as u32,
     });
     cupric_build::compile(&KernelModule {
-        name,
+        name: &name.to_string(),
         text: &printer.text,
         position,
     })
@@ -102,6 +122,7 @@ fn description(compiled: Option<&Compiled>, printer: &Printer) -> TokenStream {
         #(#watched)*
         /// This module's PTX, or `None` if it was built without `rust-src`.
         #[allow(dead_code, unreachable_pub)]
+        #[must_use]
         pub fn ptx() -> ::core::option::Option<&'static str> {
             __CUPRIC_MODULE.ptx.ok()
         }
@@ -121,19 +142,28 @@ fn watch(file: &Path) -> TokenStream {
     )
 }
 
+fn no_rust_src() -> String {
+    match env::var("CUPRIC_RUST_SRC") {
+        Ok(dir) => {
+            format!("{NO_RUST_SRC}\nnote: CUPRIC_RUST_SRC is set, so only {dir} was searched")
+        }
+        Err(_) => NO_RUST_SRC.into(),
+    }
+}
+
 fn report(failure: &Failure, printer: &Printer) -> TokenStream {
     let error = |message: &str| Error::new(Span::call_site(), message).into_compile_error();
     match failure {
         Failure::NoRustSrc { .. }
-            if env::var_os("CUPRIC_REQUIRE_PTX").is_some_and(|v| v != "0") =>
+            if env::var_os("CUPRIC_REQUIRE_PTX").is_some_and(|v| !v.is_empty() && v != "0") =>
         {
-            error(&format!("CUPRIC_REQUIRE_PTX is set, but {NO_RUST_SRC}"))
+            error(&format!("CUPRIC_REQUIRE_PTX is set, but {}", no_rust_src()))
         }
         Failure::NoRustSrc { marker } => {
             // Cargo shows this even for a dependency, whose lints it hides.
             static WARNING: Once = Once::new();
             let package = env::var("CARGO_PKG_NAME").unwrap_or_default();
-            WARNING.call_once(|| eprintln!("warning: {package}: {NO_RUST_SRC}"));
+            WARNING.call_once(|| eprintln!("warning: {package}: {}", no_rust_src()));
             watch(marker)
         }
         Failure::Other(message) => error(message),

@@ -39,8 +39,8 @@
 /// Compiles a module's [`#[kernel]`](kernel::kernel) functions for the GPU and the CPU, and replaces
 /// each by a typed launcher.
 ///
-/// Kernel code is `no_std`. It sees its own module, the modules that it names through `crate::` or
-/// `super::`, and the crate's `no_std` dependencies. The GPU build needs
+/// Kernel code is `no_std`. It sees its own module, the items and modules that it names through
+/// `crate::` or `super::`, and the crate's `no_std` dependencies. The GPU build needs
 /// `rustup component add rust-src`; without it the build warns, and only the CPU device can launch.
 pub use cupric_macros::kernels;
 

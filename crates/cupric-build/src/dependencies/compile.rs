@@ -44,7 +44,7 @@ impl Compiler<'_> {
 
     fn compile(&mut self, node: &Node) -> Result<PathBuf> {
         let (package, manifest) = (&node.package, &node.package.manifest);
-        let mut rustc = self.toolchain.rustc(self.host);
+        let mut rustc = self.toolchain.rustc(self.host, Some(&manifest.dir));
         rustc
             .args([
                 "--crate-type=rlib",
@@ -94,7 +94,8 @@ impl Compiler<'_> {
                 .variables
                 .retain(|name| !rustc.get_envs().any(|(set, _)| set == &**name));
             Ok(inputs)
-        })?;
+        })?
+        .dir;
 
         let sources = Inputs::read(&dir.join(dep_info))?.files.into_iter();
         let gpu_only = |file: &PathBuf| !package.sources.contains(file) && !file.starts_with(&dir);

@@ -42,21 +42,28 @@ impl Package {
 
     /// The package that cargo chose for one of this package's dependencies.
     pub(super) fn resolve(&self, dependency: &Dependency, host: &HostBuild) -> Result<Self> {
-        let prefix = format!("{}-", dependency.package.replace('-', "_"));
         let mut candidates: Vec<_> = (host.search_dirs.iter().flat_map(|dir| children(dir)))
-            .filter(|file| unit_name(file).starts_with(&prefix) && is_library(file))
+            .filter(|file| is_library(file))
             .collect();
+        // A library is nearly always named after its package, but need not be.
+        let usual = format!("{}-", dependency.package.replace('-', "_"));
+        let others: Vec<_> =
+            (candidates.extract_if(.., |file| !unit_name(file).starts_with(&usual))).collect();
 
         // A target folder also holds what earlier builds used. A library names the ones it was built
         // against, unless it never loaded them; then the newest of a fitting version is right.
         let library = fs::read(&self.artifact).map_err(cache::failure_at(&self.artifact))?;
         let library = String::from_utf8_lossy(&library);
-        candidates.sort_by_cached_key(|file| {
-            let named = library.contains(&unit_name(file)[prefix.len() - 1..]);
-            (named, fs::metadata(file).and_then(|m| m.modified()).ok())
-        });
-        let packages = candidates.iter().rev();
-        let mut packages = packages.filter_map(|file| Self::of_artifact(file).ok());
+        let best_first = |mut files: Vec<PathBuf>| {
+            files.sort_by_cached_key(|file| {
+                let suffix = unit_name(file).rsplit('-').next().unwrap_or_default();
+                let modified = fs::metadata(file).and_then(|m| m.modified()).ok();
+                (library.contains(suffix), modified)
+            });
+            files.into_iter().rev()
+        };
+        let files = [candidates, others].into_iter().flat_map(best_first);
+        let mut packages = files.filter_map(|file| Self::of_artifact(&file).ok());
         let fits = |package: &Self| {
             let (wanted, found) = (&dependency.version, &package.manifest);
             found.name == dependency.package

@@ -1,138 +1,239 @@
-//! A quick look at a module's text: the modules that it declares and the paths that it uses.
-//!
-//! This needs byte positions in files that are not the macro's input, which only a lexer gives.
+//! A quick look at a module's text: the modules and the other items that it declares.
 
 use std::ops::Range;
 
-use rustc_lexer::TokenKind;
+use super::mention::{Mention, mentions};
+use super::tokens::{Cursor, is_name, tokenize};
 
-#[derive(Debug, Default, PartialEq)]
 pub(super) struct Outline {
+    /// Also those in the bodies of functions.
     pub(super) modules: Vec<Declaration>,
-    /// Outside those modules. A `use` tree gives one path for each leaf.
-    pub(super) paths: Vec<Vec<String>>,
+    /// Without modules, and without what a `cfg` plainly keeps from the GPU.
+    pub(super) items: Vec<Item>,
 }
 
-#[derive(Debug, PartialEq)]
 pub(super) struct Declaration {
     pub(super) name: String,
     /// The value of `#[path]`.
     pub(super) path: Option<String>,
     /// The bytes between the braces of an inline module.
     pub(super) body: Option<Range<usize>>,
-    pub(super) only_in_tests: bool,
+    pub(super) is_host_only: bool,
+    pub(super) has_macro_use: bool,
 }
 
-struct Scanner<'a> {
-    /// Each token with its offset, but no comments or spaces.
-    tokens: Vec<(&'a str, usize)>,
-    next: usize,
-    outline: Outline,
+pub(super) struct Item {
+    pub(super) kind: ItemKind,
+    /// What it defines or imports. For an `impl`, its trait if it has one.
+    pub(super) name: String,
+    pub(super) bytes: Range<usize>,
+    /// It stands after the attributes, and is empty if the item is private.
+    pub(super) visibility: Range<usize>,
+    /// For a trait or an `impl`, only those of its head.
+    pub(super) mentions: Vec<Mention>,
+    pub(super) members: Vec<Item>,
+}
+
+#[derive(PartialEq)]
+pub(super) enum ItemKind {
+    Function,
+    /// A type, a constant or a static.
+    Data,
+    Trait,
+    /// With the byte at which its members start.
+    Impl(usize),
+    Macro,
+    /// One leaf of a `use` tree. A glob has the name `*`.
+    Import(Vec<String>),
+    Other,
 }
 
 pub(super) fn outline(text: &str) -> Outline {
-    let mut tokens = Vec::new();
-    let mut offset = 0;
-    for token in rustc_lexer::tokenize(text) {
-        use TokenKind::{BlockComment, LineComment, Whitespace};
-        if !matches!(token.kind, Whitespace | LineComment | BlockComment { .. }) {
-            tokens.push((&text[offset..offset + token.len], offset));
-        }
-        offset += token.len;
+    let tokens = tokenize(text);
+    Outline {
+        modules: modules(Cursor(&tokens)),
+        items: items(Cursor(&tokens)),
     }
-    let mut scanner = Scanner {
-        tokens,
-        next: 0,
-        outline: Outline::default(),
+}
+
+/// Takes the attributes of an item, and gives each without its brackets or spaces.
+fn attributes(code: &mut Cursor<'_>) -> Vec<String> {
+    let mut found = Vec::new();
+    while code.eat(&["#"]) {
+        found.push(code.take_tree().inside().words().collect());
+    }
+    found
+}
+
+fn is_host_only(attributes: &[String]) -> bool {
+    let known = [
+        "test",
+        "cfg(test)",
+        "cfg(not(target_arch=\"nvptx64\"))",
+        "cfg(not(target_os=\"cuda\"))",
+    ];
+    attributes.iter().any(|a| known.contains(&a.as_str()))
+}
+
+fn skip_visibility(code: &mut Cursor<'_>) {
+    if code.eat(&["pub"]) && code.peek() == "(" {
+        code.take_tree();
+    }
+}
+
+fn modules(mut code: Cursor<'_>) -> Vec<Declaration> {
+    let mut found = Vec::new();
+    while !code.is_empty() {
+        let attributes = attributes(&mut code);
+        skip_visibility(&mut code);
+        if code.eat(&["macro_rules", "!"]) {
+            code.take();
+            code.take_tree();
+        } else if code.take() == "mod" {
+            let name = code.take().to_owned();
+            let braces = (code.peek() == "{").then(|| code.take_tree().bytes());
+            let path = attributes.iter().find_map(|a| a.strip_prefix("path="));
+            found.push(Declaration {
+                name,
+                path: path.map(|path| path.trim_matches('"').replace("\\\\", "\\")),
+                body: braces
+                    .filter(|b| b.len() > 1)
+                    .map(|b| b.start + 1..b.end - 1),
+                is_host_only: is_host_only(&attributes),
+                has_macro_use: attributes.iter().any(|a| a == "macro_use"),
+            });
+        }
+    }
+    found
+}
+
+fn items(mut code: Cursor<'_>) -> Vec<Item> {
+    let mut found = Vec::new();
+    while !code.is_empty() {
+        if code.eat(&["#", "!"]) {
+            code.take_tree();
+        } else {
+            found.extend(item(&mut code));
+        }
+    }
+    found
+}
+
+/// Takes one item. A `use` gives one for each leaf.
+fn item(code: &mut Cursor<'_>) -> Vec<Item> {
+    let start = *code;
+    let attributes = attributes(code);
+    let before = *code;
+    skip_visibility(code);
+    let visibility = before.bytes().start..code.bytes().start;
+
+    let is_qualifier = |code: Cursor<'_>| match code.peek() {
+        "const" => matches!(code.at(1), "fn" | "unsafe" | "extern" | "async"),
+        word => matches!(word, "unsafe" | "extern" | "async") || word.starts_with('"'),
     };
-    scanner.items();
-    scanner.outline
+    while is_qualifier(*code) {
+        code.take();
+    }
+    let keyword = code.peek();
+    let mut head = *code;
+    head.take();
+    let last = take_rest(
+        code,
+        !matches!(keyword, "const" | "static" | "type" | "use"),
+    );
+    if keyword == "mod" || is_host_only(&attributes) {
+        return Vec::new();
+    }
+
+    let whole = start.until(*code);
+    let item = |kind, name: &str, mentions| Item {
+        kind,
+        name: name.into(),
+        bytes: whole.bytes(),
+        visibility: visibility.clone(),
+        mentions,
+        members: Vec::new(),
+    };
+    let kind = match keyword {
+        "use" => {
+            let leaves = leaves(&mut head, Vec::new()).into_iter();
+            let import = |(path, name): (_, String)| item(ItemKind::Import(path), &name, vec![]);
+            return leaves.map(import).collect();
+        }
+        "impl" | "trait" if last.peek() == "{" => {
+            let outside = whole.until(last);
+            let (kind, name) = match keyword {
+                "impl" => (ItemKind::Impl(last.bytes().start + 1), trait_name(outside)),
+                _ => (ItemKind::Trait, head.peek()),
+            };
+            return vec![Item {
+                members: items(last.inside()),
+                ..item(kind, name, mentions(outside))
+            }];
+        }
+        "fn" => ItemKind::Function,
+        "const" | "static" | "type" | "struct" | "enum" | "union" => ItemKind::Data,
+        "macro_rules" => ItemKind::Macro,
+        _ => return vec![item(ItemKind::Other, "", mentions(whole))],
+    };
+    let name = head.words().find(|word| !matches!(*word, "mut" | "!"));
+    vec![item(kind, name.unwrap_or_default(), mentions(whole))]
 }
 
-impl<'a> Scanner<'a> {
-    fn items(&mut self) {
-        let (mut path, mut only_in_tests) = (None, false);
-        while self.next < self.tokens.len() {
-            if self.eat(&["#", "[", "cfg", "(", "test", ")", "]"]) {
-                only_in_tests = true;
-            } else if self.eat(&["#", "[", "path", "="]) {
-                path = Some(self.take().trim_matches('"').to_owned());
-            } else if self.eat(&["mod"]) {
-                let name = self.take().to_owned();
-                let body = (self.peek() == "{").then(|| self.skip_braces());
-                self.outline.modules.push(Declaration {
-                    name,
-                    path: path.take(),
-                    body,
-                    only_in_tests: std::mem::take(&mut only_in_tests),
-                });
-            } else if is_name(self.peek()) && self.peek() != "use" {
-                self.tree(Vec::new(), false);
-            } else if self.eat(&["use"]) {
-                self.eat(&[":", ":"]);
-                self.tree(Vec::new(), true);
-            } else if matches!(self.take(), ";" | "{") {
-                (path, only_in_tests) = (None, false);
-            }
+/// Reads to the end of an item, and gives its last tree.
+fn take_rest<'a>(code: &mut Cursor<'a>, may_end_in_braces: bool) -> Cursor<'a> {
+    loop {
+        let tree = code.take_tree();
+        // Braces may also hold a generic argument.
+        let is_body = tree.peek() == "{" && !matches!(code.peek(), ">" | ",");
+        if code.is_empty() || tree.peek() == ";" || (may_end_in_braces && is_body) {
+            return tree;
         }
-    }
-
-    /// Reads a path, which may branch as in a `use`.
-    fn tree(&mut self, mut path: Vec<String>, in_use: bool) {
-        loop {
-            if self.eat(&["{"]) {
-                while self.next < self.tokens.len() && !self.eat(&["}"]) {
-                    self.tree(path.clone(), in_use);
-                    while !matches!(self.peek(), "}" | "") && self.take() != "," {}
-                }
-                return;
-            }
-            if !is_name(self.peek()) {
-                break;
-            }
-            path.push(self.take().into());
-            if !self.eat(&[":", ":"]) {
-                break;
-            }
-        }
-        if path.len() > 1 || in_use {
-            self.outline.paths.push(path);
-        }
-    }
-
-    fn skip_braces(&mut self) -> Range<usize> {
-        let start = self.tokens[self.next].1 + 1;
-        let mut depth = 0;
-        while let Some(&(token, offset)) = self.tokens.get(self.next) {
-            self.next += 1;
-            depth += i32::from(token == "{") - i32::from(token == "}");
-            if depth == 0 {
-                return start..offset;
-            }
-        }
-        start..start
-    }
-
-    fn peek(&self) -> &'a str {
-        self.tokens.get(self.next).map_or("", |token| token.0)
-    }
-
-    fn take(&mut self) -> &'a str {
-        let token = self.peek();
-        self.next = self.tokens.len().min(self.next + 1);
-        token
-    }
-
-    fn eat(&mut self, expected: &[&str]) -> bool {
-        let ahead = self.tokens[self.next..].iter().take(expected.len());
-        let found = ahead.map(|token| &token.0).eq(expected);
-        self.next += if found { expected.len() } else { 0 };
-        found
     }
 }
 
-fn is_name(token: &str) -> bool {
-    token.starts_with(|c: char| c.is_alphabetic() || c == '_') && !token.ends_with(['"', '\''])
+/// The last name before `for` that is not in angle brackets.
+fn trait_name<'a>(head: Cursor<'a>) -> &'a str {
+    let (mut name, mut depth, mut previous) = ("", 0, "");
+    for word in head.words() {
+        match word {
+            "<" => depth += 1,
+            ">" if previous != "-" => depth -= 1,
+            "for" if depth == 0 => return name,
+            "where" => break,
+            _ if depth == 0 && is_name(word) => name = word,
+            _ => {}
+        }
+        previous = word;
+    }
+    ""
+}
+
+/// Takes a `use` tree, and gives each path in it with the name that it binds.
+pub(super) fn leaves(code: &mut Cursor<'_>, mut path: Vec<String>) -> Vec<(Vec<String>, String)> {
+    code.eat(&[":", ":"]);
+    while is_name(code.peek()) {
+        let segment = code.take();
+        if segment != "self" || path.is_empty() {
+            path.push(segment.into());
+        }
+        if !code.eat(&[":", ":"]) {
+            let name = match code.eat(&["as"]) {
+                true => code.take().into(),
+                false => path[path.len() - 1].clone(),
+            };
+            return vec![(path, name)];
+        }
+    }
+    if code.eat(&["*"]) {
+        return vec![(path, "*".into())];
+    }
+    let (mut list, mut found) = (code.take_tree().inside(), Vec::new());
+    while !list.is_empty() {
+        found.extend(leaves(&mut list, path.clone()));
+        list.eat(&[","]);
+    }
+    found
 }
 
 #[cfg(test)]
@@ -140,46 +241,63 @@ mod tests {
     use super::*;
 
     #[test]
-    fn use_trees_and_expressions_give_their_paths() {
-        let text = "use crate::{a::{self, B as C}, d::*}; use glam;\n\
-                    fn f(x: ::e::F) { super::g::h::<u8>(\"i::j\"); /* k::l */ }";
-        let paths: Vec<_> = outline(text).paths.iter().map(|p| p.join("::")).collect();
-        assert_eq!(
-            paths,
-            [
-                "crate::a::self",
-                "crate::a::B",
-                "crate::d",
-                "glam",
-                "e::F",
-                "super::g::h"
-            ]
-        );
+    fn use_trees_give_their_leaves() {
+        let Outline { items, .. } = outline("use crate::{a::{self, B as C}, d::*}; use ::glam;");
+        let leaves = items.iter().map(|item| match &item.kind {
+            ItemKind::Import(path) => format!("{} {}", path.join("::"), item.name),
+            _ => unreachable!(),
+        });
+        let expected = ["crate::a a", "crate::a::B C", "crate::d *", "glam glam"];
+        assert_eq!(leaves.collect::<Vec<_>>(), expected);
+    }
+
+    #[test]
+    fn items_end_where_rustc_ends_them() {
+        let items = [
+            ("A", "pub(crate) const A: S = if true { S {} } else { T };"),
+            ("f", "#[inline] const unsafe fn f() -> M<{ 1 }, [u8; 2]> {}"),
+            ("B", "static mut B: char = '}';"),
+            (
+                "Add",
+                "impl<F: Fn() -> u8> ops::Add<F> for S { fn add() {} }",
+            ),
+            ("", "impl<F> S<F> where F: for<'a> Fn(&'a u8) {}"),
+            ("m", "macro_rules! m { () => { mod $name {} }; }"),
+            ("T", "struct T(u8);"),
+        ];
+        let text = items
+            .map(|item| item.1)
+            .join("\n#[cfg(test)] fn hidden() {}\n");
+        let outline = outline(&text);
+        let found = (outline.items.iter()).map(|item| (&*item.name, &text[item.bytes.clone()]));
+        assert_eq!(found.collect::<Vec<_>>(), items);
+        assert!(outline.modules.is_empty());
     }
 
     #[test]
     fn modules_are_found_with_their_bodies() {
         let text = "#[cfg(test)] use x::y; pub mod a { mod inner {} '}' }\n\
-                    #[path = \"other.rs\"] mod b; #[cfg(test)] mod tests { rand::random() }";
-        let Outline { modules, paths } = outline(text);
-        let found: Vec<_> = (modules.iter())
-            .map(|m| {
-                (
-                    &*m.name,
-                    m.path.as_deref(),
-                    m.body.clone().map(|b| &text[b]),
-                    m.only_in_tests,
-                )
-            })
-            .collect();
-        assert_eq!(
-            found,
-            [
-                ("a", None, Some(" mod inner {} '}' "), false),
-                ("b", Some("other.rs"), None, false),
-                ("tests", None, Some(" rand::random() "), true),
-            ]
-        );
-        assert_eq!(paths, [["x", "y"]]);
+                    #[path = \"other.rs\"] pub(crate) mod b; fn f() { #[cfg(test)] mod tests {x} }";
+        let Outline { modules, .. } = outline(text);
+        let found = modules.iter().map(|m| {
+            let body = m.body.clone().map(|body| &text[body]);
+            (&*m.name, m.path.as_deref(), body, m.is_host_only)
+        });
+        let expected = [
+            ("a", None, Some(" mod inner {} '}' "), false),
+            ("b", Some("other.rs"), None, false),
+            ("tests", None, Some("x"), true),
+        ];
+        assert_eq!(found.collect::<Vec<_>>(), expected);
+    }
+
+    #[test]
+    fn unfinished_code_has_an_outline() {
+        let text =
+            "#[a] pub(crate) impl<T> A for B { fn f() { use a::{b, c::*}; x.y::<z>() } } mod m { }";
+        for end in 1..=text.len() {
+            let items = outline(&text[..end]).items;
+            assert!(items.iter().all(|item| item.bytes.end <= end));
+        }
     }
 }

@@ -11,15 +11,21 @@ use super::scan::{self, Declaration, Outline};
 /// A module, last, and the modules around it.
 pub(super) type Chain = Vec<Rc<Module>>;
 
+pub(super) fn names(chain: &[Rc<Module>]) -> Vec<String> {
+    chain.iter().map(|module| module.name.clone()).collect()
+}
+
 pub(super) struct Module {
     pub(super) name: String,
     pub(super) file: PathBuf,
     /// Where its children's files are.
     pub(super) dir: PathBuf,
     pub(super) kind: Kind,
-    pub(super) only_in_tests: bool,
+    pub(super) is_host_only: bool,
+    pub(super) has_macro_use: bool,
     file_text: Rc<OnceCell<String>>,
     outline: OnceCell<Outline>,
+    children: OnceCell<Vec<Rc<Self>>>,
 }
 
 pub(super) enum Kind {
@@ -57,9 +63,11 @@ impl Module {
             file,
             dir,
             kind,
-            only_in_tests: false,
+            is_host_only: false,
+            has_macro_use: false,
             file_text: Rc::default(),
             outline: OnceCell::new(),
+            children: OnceCell::new(),
         }
     }
 
@@ -87,8 +95,9 @@ impl Module {
         (before.matches('\n').count() as u32 + 1, column as u32 + 1)
     }
 
-    pub(super) fn first_line(&self) -> u32 {
-        self.position(self.bytes().start).0
+    /// The line in the file of a byte of [`text`](Self::text).
+    pub(super) fn line_of(&self, offset: usize) -> u32 {
+        self.position(self.bytes().start + offset).0
     }
 
     pub(super) fn outline(&self) -> &Outline {
@@ -97,7 +106,12 @@ impl Module {
 
     pub(super) fn children(&self) -> impl Iterator<Item = Rc<Self>> {
         let declarations = self.outline().modules.iter();
-        declarations.map(|declaration| Rc::new(self.child(declaration)))
+        let children = || declarations.map(|d| Rc::new(self.child(d))).collect();
+        self.children.get_or_init(children).iter().cloned()
+    }
+
+    pub(super) fn child_named(&self, name: &str) -> Option<Rc<Self>> {
+        self.children().find(|child| child.name == name)
     }
 
     fn child(&self, declaration: &Declaration) -> Self {
@@ -131,7 +145,8 @@ impl Module {
             }
         };
         Self {
-            only_in_tests: declaration.only_in_tests,
+            is_host_only: declaration.is_host_only,
+            has_macro_use: declaration.has_macro_use,
             ..child
         }
     }
