@@ -1,0 +1,1 @@
+pub const WEIGHTS: &[u8] = include_bytes!("weights.txt");

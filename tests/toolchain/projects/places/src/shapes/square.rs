@@ -1,0 +1,7 @@
+pub fn area(side: u32) -> u32 {
+    side * side
+}
+
+pub fn perimeter(side: u32) -> u32 {
+    side * super::SIDES
+}

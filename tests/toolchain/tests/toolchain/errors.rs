@@ -1,0 +1,204 @@
+//! Programs that must not compile, and what the user is told.
+
+use serde_json::Value;
+
+use crate::project::*;
+
+const MARK: &str = "// here";
+
+/// The first program, with one piece replaced.
+fn changed(from: &str, to: &str) -> String {
+    assert_contains(FIRST_PROGRAM, from);
+    FIRST_PROGRAM.replace(from, to)
+}
+
+fn with_statement(statement: &str) -> String {
+    changed("*y += a * x[i];", &format!("{statement} {MARK}"))
+}
+
+fn with_kernel(kernel: &str) -> String {
+    changed(
+        "#[kernel]",
+        &format!("#[kernel]\n{kernel} {MARK}\n#[kernel]"),
+    )
+}
+
+fn with_launch(arguments: &str) -> String {
+    changed("2.0, &x, &mut y)?;", &format!("{arguments})?; {MARK}"))
+}
+
+/// The build's errors, which all have a place.
+fn errors(project: &Project) -> Vec<Value> {
+    let printed = project.cargo("build --message-format=json").fails();
+    let lines = printed.stdout.lines();
+    let messages = lines.map(|line| serde_json::from_str::<Value>(line).unwrap()["message"].take());
+    let errors: Vec<_> = messages.filter(|m| m["level"] == "error").collect();
+    assert!(!errors.is_empty(), "{}", printed.stderr);
+    errors
+}
+
+/// Every error points at the marked line, and together they say each of `parts`.
+#[track_caller]
+fn assert_refused(name: &str, program: &str, parts: &[&str]) {
+    let marked = program.lines().position(|l| l.contains(MARK)).unwrap() + 1;
+    let errors = errors(Project::new(name).write("src/main.rs", program));
+    let text: String = (errors.iter().filter_map(|e| e["rendered"].as_str())).collect();
+    for error in &errors {
+        let spans = error["spans"].as_array().unwrap();
+        let place = spans.iter().find(|span| span["is_primary"] == true);
+        let is_marked = |place: &Value| {
+            place["line_start"] == marked && place["file_name"].as_str().unwrap().starts_with("src")
+        };
+        assert!(
+            place.is_some_and(is_marked),
+            "not at line {marked}:\n{text}"
+        );
+    }
+    for part in parts {
+        assert_contains(&text, part);
+    }
+}
+
+#[test]
+fn value_of_the_wrong_type() {
+    let program = with_launch("2u32, &x, &mut y");
+    assert_refused("wrong_value", &program, &["expected `f32`, found `u32`"]);
+}
+
+#[test]
+fn buffer_of_the_wrong_type() {
+    let program = with_launch("2.0, &stream.zeros::<f64>(3)?, &mut y");
+    assert_refused("wrong_buffer", &program, &["Buffer<f64>", "AsView<f32>"]);
+}
+
+#[test]
+fn shared_borrow_as_output() {
+    let program = with_launch("2.0, &x, &y");
+    assert_refused("shared_output", &program, &["AsViewMut<f32>"]);
+}
+
+#[test]
+fn one_buffer_as_input_and_output() {
+    let program = with_launch("2.0, &y, &mut y");
+    assert_refused("aliased", &program, &["cannot borrow `y` as mutable"]);
+}
+
+#[test]
+fn forged_thread() {
+    let program = with_kernel("fn forge() { let _ = Thread { bound: Default::default() }; }");
+    assert_refused("forged_thread", &program, &["Thread", "private"]);
+}
+
+#[test]
+fn forged_thread_index() {
+    let program = with_kernel("fn forge(mut y: Out<f32>) { y.mine(&0usize); }");
+    assert_refused("forged_index", &program, &["expected `&Thread<'_>`"]);
+}
+
+#[test]
+fn output_at_a_chosen_index() {
+    let program = with_kernel("fn choose(mut y: Out<f32>) { y[0] = 1.0; }");
+    assert_refused("chosen_index", &program, &["cannot index", "Out<"]);
+}
+
+#[test]
+fn thread_kept_beyond_the_call() {
+    let kernel = "fn keep(t: Thread) { unsafe { KEPT = Some(t) } } \
+                  static mut KEPT: Option<Thread<'static>> = None;";
+    assert_refused("kept_thread", &with_kernel(kernel), &["`'static`"]);
+}
+
+#[test]
+fn thread_declared_static() {
+    let program = with_kernel("fn keep(_t: Thread<'static>) {}");
+    assert_refused("static_thread", &program, &["`'static`"]);
+}
+
+#[test]
+fn vec_in_a_kernel() {
+    let program = with_statement("*y = Vec::from([a, x[i]])[0];");
+    assert_refused("vec", &program, &["on the GPU", "`Vec`", "`no_std`"]);
+}
+
+#[test]
+fn std_call_in_a_kernel() {
+    let program = with_statement("*y = a * x[i] + std::process::id() as f32;");
+    assert_refused("std_call", &program, &["on the GPU", "`std`", "`no_std`"]);
+}
+
+#[test]
+fn std_macro_in_a_kernel() {
+    let program = with_statement("println!(\"{a} {y} {}\", x[i]);");
+    assert_refused("std_macro", &program, &["`println`", "`no_std`"]);
+}
+
+#[test]
+fn std_method_in_a_kernel() {
+    let program = with_statement("*y = a * x[i].sinh();");
+    assert_refused("std_method", &program, &["`sinh`", "`libm`"]);
+}
+
+#[test]
+fn float_remainder() {
+    let program = with_statement("*y = x[i] % a;");
+    assert_refused("remainder", &program, &["cupric::kernel::remainder(x, y)"]);
+}
+
+#[test]
+fn mutable_slice_parameter() {
+    let program = with_kernel("fn fill(y: &mut [f32]) {}");
+    assert_refused("mutable_slice", &program, &["`Out<T>` or `Cells<T>`"]);
+}
+
+#[test]
+fn value_that_is_not_plain_data() {
+    let program = with_kernel("fn name(_text: Option<&'static str>) {}");
+    assert_refused("pointer_value", &program, &["Option<&'static str>"]);
+}
+
+#[test]
+fn elements_that_are_not_pod() {
+    let program = with_kernel("fn flags(_flags: Out<bool>) {}");
+    assert_refused("bool_elements", &program, &["bool: ", "Pod"]);
+}
+
+#[test]
+fn type_error_is_reported_once() {
+    let project = Project::new("type_error");
+    let errors = errors(project.write("src/main.rs", &with_statement("*y = i;")));
+    assert_eq!(errors.len(), 1, "{errors:#?}");
+    assert_eq!(errors[0]["code"]["code"], "E0308");
+}
+
+#[test]
+fn errors_outside_the_module_name_their_file_and_line() {
+    let project = Project::new("outside");
+    let call = with_statement("*y = crate::helper::first(a) + super::wrap(x[i]);");
+    let wrap = "fn wrap(x: f32) -> f32 {\n    x % 2.0\n}";
+    let main = format!("mod helper;\n{wrap}\n{call}");
+    let helper = "pub fn first(x: f32) -> f32 {\n\n    vec![x][0]\n}";
+    project.write("src/main.rs", &main);
+    project.write("src/helper.rs", helper);
+    let message = || errors(&project)[0]["message"].as_str().unwrap().to_owned();
+    assert_contains(&message(), "helper.rs:3:5: cannot find macro `vec`");
+    project.edit("src/helper.rs", "vec!", "");
+    assert_contains(&message(), "main.rs:3:5: `%` on floats");
+}
+
+#[test]
+fn dependency_that_needs_std() {
+    let dependencies = format!("{}\nhosted.path = 'hosted'", cupric_by_path());
+    let project = Project::with_dependencies("needs_std", &dependencies);
+    project
+        .write("hosted/Cargo.toml", &manifest("hosted", ""))
+        .write("hosted/src/lib.rs", "pub const TWO: f32 = 2.0;")
+        .write(
+            "src/main.rs",
+            &with_statement("*y = hosted::TWO * a * x[i];"),
+        );
+    let error = &errors(&project)[0];
+    assert_eq!(error["spans"][0]["line_start"], 10);
+    let message = error["message"].as_str().unwrap();
+    assert_contains(message, "`hosted` is not available");
+    assert_contains(message, "`no_std`");
+}

@@ -1,0 +1,9 @@
+//! Small crates with kernels, built by real cargo in temporary folders.
+
+mod distribution;
+mod errors;
+mod places;
+mod project;
+mod rebuilds;
+mod tools;
+mod without;
