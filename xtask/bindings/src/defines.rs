@@ -27,10 +27,10 @@ fn cast_constant(api: &Api, ty: &str, operand: &str) -> Option<Item> {
         (_, Some(digits)) => i64::from_str_radix(digits, 16).ok()?,
         _ => operand.parse().ok()?,
     };
-    let ty = if ty == "void*" {
-        "*mut ffi::c_void"
-    } else {
-        ty
+    let ty = match ty {
+        "void*" => "*mut ffi::c_void",
+        "int" => "i32",
+        other => other,
     };
     let mut underlying = ty;
     while let Some(Item::Alias(next)) = api.get(underlying) {

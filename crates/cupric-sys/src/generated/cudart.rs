@@ -80,6 +80,7 @@ pub const cudaArraySurfaceLoadStore: u32 = 2;
 pub const cudaArrayTextureGather: u32 = 8;
 pub const cudaCooperativeLaunchMultiDeviceNoPostSync: u32 = 2;
 pub const cudaCooperativeLaunchMultiDeviceNoPreSync: u32 = 1;
+pub const cudaCpuDeviceId: i32 = -1;
 pub const cudaDevSmResourceGroupLocalityDomainIdAny: u32 = u32::MAX;
 pub const cudaDeviceBlockingSync: u32 = 4;
 pub const cudaDeviceLmemResizeToMax: u32 = 16;
@@ -114,6 +115,7 @@ pub const cudaHostRegisterMapped: u32 = 2;
 pub const cudaHostRegisterPortable: u32 = 1;
 pub const cudaHostRegisterReadOnly: u32 = 8;
 pub const cudaInitDeviceFlagsAreValid: u32 = 1;
+pub const cudaInvalidDeviceId: i32 = -2;
 pub const cudaIpcMemLazyEnablePeerAccess: u32 = 1;
 pub const cudaKernelNodeAttributeAccessPolicyWindow: cudaLaunchAttributeID =
     cudaLaunchAttributeID(1);
@@ -2317,6 +2319,8 @@ functions! {
     fn cudaPeekAtLastError() -> cudaError_t;
     fn cudaPointerGetAttributes_cuda12(attributes: *mut cudaPointerAttributes_cuda12, ptr: *const ffi::c_void) -> cudaError_t;
     fn cudaPointerGetAttributes_cuda13(attributes: *mut cudaPointerAttributes_cuda13, ptr: *const ffi::c_void) -> cudaError_t;
+    fn cudaProfilerStart() -> cudaError_t;
+    fn cudaProfilerStop() -> cudaError_t;
     fn cudaRuntimeGetVersion(runtimeVersion: *mut i32) -> cudaError_t;
     fn cudaSetDevice(device: i32) -> cudaError_t;
     fn cudaSetDeviceFlags(flags: u32) -> cudaError_t;
