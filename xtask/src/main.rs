@@ -1,6 +1,7 @@
 //! `cargo xtask`: the project's commands.
 
 mod bundle;
+mod nvrtc;
 mod process;
 mod setup;
 mod test;

@@ -105,7 +105,7 @@ fn responds(program: &Path) -> bool {
         .is_ok_and(|output| output.status.success())
 }
 
-fn cargo_home() -> Result<PathBuf> {
+pub(crate) fn cargo_home() -> Result<PathBuf> {
     let home = env::var_os("CARGO_HOME").map(PathBuf::from);
     home.or_else(|| Some(env::home_dir()?.join(".cargo")))
         .context("set CARGO_HOME")

@@ -7,7 +7,7 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 
 use crate::process::{build, cargo, run};
-use crate::{photo, root, setup, target};
+use crate::{nvrtc, photo, root, setup, target};
 
 pub(crate) fn all() -> Result<()> {
     setup::rust_src()?;
@@ -18,9 +18,16 @@ pub(crate) fn all() -> Result<()> {
     let has_gpu = Command::new(examples).arg("--has-gpu").status()?.success();
     let on_gpu = has_gpu.then_some("--include-ignored");
 
-    run(cargo("test --workspace --tests --no-fail-fast --").args(on_gpu))?;
+    let nvrtc = nvrtc::install()?;
+    let mut tests = cargo("test --workspace --tests --no-fail-fast --");
+    run(tests.args(on_gpu).envs(nvrtc.clone()))?;
+    if !has_gpu && nvrtc.is_some() {
+        let mut tests = cargo("test --workspace --tests -- --ignored nvrtc:: --skip on_gpu");
+        run(tests.envs(nvrtc.clone()))?;
+    }
     run(&mut cargo("test --workspace --doc"))?;
     run(Command::new(examples)
+        .envs(nvrtc)
         .arg("--all")
         .arg(photo().with_file_name("")))?;
     assemble_kernels()

@@ -31,6 +31,8 @@ mod error;
 mod generated;
 mod library;
 mod loader;
+#[cfg(feature = "nvtx")]
+pub mod nvtx;
 
 pub use component::Component;
 pub use error::{LoadError, MissingSymbol};

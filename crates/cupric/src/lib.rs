@@ -96,6 +96,10 @@ mod failure;
 mod launch;
 #[cfg(not(target_arch = "nvptx64"))]
 mod memory;
+#[cfg(all(feature = "nvrtc", not(target_arch = "nvptx64")))]
+pub mod nvrtc;
+#[cfg(all(feature = "nvtx", not(target_arch = "nvptx64")))]
+pub mod nvtx;
 #[cfg(not(target_arch = "nvptx64"))]
 mod process;
 #[cfg(not(target_arch = "nvptx64"))]

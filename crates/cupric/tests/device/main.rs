@@ -3,6 +3,8 @@
 mod buffers;
 mod language;
 mod launches;
+#[cfg(feature = "nvrtc")]
+mod nvrtc;
 mod ordering;
 mod panics;
 mod process;
