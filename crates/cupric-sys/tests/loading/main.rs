@@ -2,6 +2,7 @@
 
 #![cfg(target_os = "linux")]
 
+mod abort;
 mod driver;
 mod installations;
 mod machine;
