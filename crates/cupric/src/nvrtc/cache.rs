@@ -141,7 +141,12 @@ impl Cache {
                 file.path(),
             ))
         };
-        let mut files = Vec::from_iter(fs::read_dir(folder)?.flatten().filter_map(describe));
+        // An empty path is the working folder to all but `read_dir`.
+        let mut files = Vec::from_iter(
+            fs::read_dir(Path::new(".").join(folder))?
+                .flatten()
+                .filter_map(describe),
+        );
         files.sort();
         let mut total = 0u64;
         for (newer_files, (_, bytes, path)) in files.into_iter().enumerate() {

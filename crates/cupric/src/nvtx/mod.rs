@@ -11,8 +11,8 @@
 //! assert_eq!(nvtx::is_profiled(), std::env::var_os("NVTX_INJECTION64_PATH").is_some());
 //! ```
 //!
-//! Nothing needs to be installed, and no call fails. Without a profiler a call is a load and a
-//! branch, and its text is not formatted. Ranges time the host: the profiler relates them to the
+//! Nothing needs to be installed, and no call fails. Without a profiler a call only tests a
+//! flag, and its text is not formatted. Ranges time the host: the profiler relates them to the
 //! work that was queued inside them.
 
 mod domain;
