@@ -37,6 +37,12 @@ pub fn is_gpu_build() -> bool {
     options(&ARGUMENTS).contains(&("--target", TARGET))
 }
 
+/// By convention, features such as `std` and `use_alloc` bring in those crates, which the GPU lacks.
+pub(crate) fn is_host_only(feature: &str) -> bool {
+    let words = || feature.split(['_', '-']);
+    words().any(|word| matches!(word, "std" | "alloc")) && words().all(|word| word != "no")
+}
+
 fn options(arguments: &[String]) -> Vec<(&'static str, &str)> {
     let mut arguments = arguments.iter();
     let mut found = Vec::new();
@@ -103,6 +109,7 @@ impl HostBuild {
                 }
                 ("-L", Some(("dependency", dir))) => host.search_dirs.push(dir.into()),
                 ("-C", pair) => codegen.extend([pair.unwrap_or((value, "on"))]),
+                ("--cfg", Some(("feature", name))) if is_host_only(name.trim_matches('"')) => {}
                 // Test modules use `std`.
                 ("--cfg", _) if value != "test" => host.cfgs.push(value.into()),
                 ("--crate-name", _) => host.crate_name = value.into(),

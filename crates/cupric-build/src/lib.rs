@@ -19,8 +19,10 @@ mod toolchain;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::{fs, io};
+use std::sync::{Mutex, PoisonError};
+use std::{env, fs, io};
 
+pub use dependencies::dependency_with_file;
 pub use diagnostic::{Diagnostic, Position};
 pub use host::is_gpu_build;
 pub use ptx::{FACTS_PREFIX, entry_name, wide_entry_name};
@@ -83,7 +85,11 @@ type Result<T, E = Failure> = std::result::Result<T, E>;
 pub fn compile(module: &KernelModule<'_>) -> Result<Compiled> {
     let host = HostBuild::current()?;
     let toolchain = Toolchain::current(host)?;
-    let krate = Crate::assemble(module, host.root_file.as_deref());
+    let krate = Crate::assemble(
+        module,
+        host.root_file.as_deref(),
+        &toolchain.cfgs_for(host).into(),
+    );
     let externs = Externs::build(host, toolchain, &krate.first_segments)?;
 
     let mut rustc = toolchain.rustc(host, None);
@@ -97,19 +103,7 @@ pub fn compile(module: &KernelModule<'_>) -> Result<Compiled> {
         .args(host.cfgs.iter().map(|cfg| format!("--cfg={cfg}")))
         .args(&externs.arguments);
     let key = (cache::describe(&rustc), &krate.text);
-    // Builds that live side by side, such as debug and release, have different names.
-    let variant = (
-        &krate.module_path,
-        &host.cfgs,
-        host.overflow_checks,
-        host.debug_assertions,
-    );
-    let name = format!(
-        "{}.{}-{}",
-        host.crate_name,
-        module.name,
-        &cache::hash(variant)[..8]
-    );
+    let name = name_in_cache(host, module, &krate);
     let unit = cache::ensure(&host.cache, &name, key, |dir| {
         cache::trim(&host.cache, &name, KEPT_VERSIONS);
         let outcome = compile_crate(&rustc, dir, &krate, &externs);
@@ -125,6 +119,22 @@ pub fn compile(module: &KernelModule<'_>) -> Result<Compiled> {
         origins: krate.origins,
         watched,
     })
+}
+
+/// What the versions of one module share, and no module that is needed beside it has.
+fn name_in_cache(host: &HostBuild, module: &KernelModule<'_>, krate: &Crate) -> String {
+    // Without its folder, which for a doctest is new each time.
+    let file = module.position.as_ref().and_then(|at| at.file.file_name());
+    let place = (env::var_os("CARGO_PKG_NAME"), file, &krate.module_path);
+    let settings = (&host.cfgs, host.overflow_checks, host.debug_assertions);
+    // Each function of a file may hold a `mod kernels`.
+    static SEEN: Mutex<Vec<String>> = Mutex::new(Vec::new());
+    let mut seen = SEEN.lock().unwrap_or_else(PoisonError::into_inner);
+    let own = cache::hash((place, settings));
+    let namesakes = seen.iter().filter(|other| **other == own).count();
+    let tag = cache::hash((&own, namesakes));
+    seen.push(own);
+    format!("{}.{}-{}", host.crate_name, module.name, &tag[..8])
 }
 
 /// Leaves `kernels.ptx` in `dir`, and returns what went into it.

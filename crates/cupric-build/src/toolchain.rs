@@ -61,6 +61,14 @@ impl Toolchain {
         })
     }
 
+    /// What `cfg` is true for in the user's kernel code.
+    pub(crate) fn cfgs_for(&self, host: &HostBuild) -> Vec<Cfg> {
+        let assertions = host.debug_assertions.then_some("debug_assertions");
+        let own = host.cfgs.iter().map(String::as_str).chain(assertions);
+        let own = own.filter_map(|cfg| cfg.parse().ok());
+        own.chain(self.cfgs.iter().cloned()).collect()
+    }
+
     /// rustc for the GPU, with the same checks as the host's build. `source` is a dependency's folder.
     pub(crate) fn rustc(&self, host: &HostBuild, source: Option<&Path>) -> Command {
         let mut rustc = rustc(&self.program, &self.sysroot);

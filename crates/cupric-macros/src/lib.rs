@@ -1,5 +1,6 @@
 //! The `#[kernels]` and `#[kernel]` attributes. They are documented in `cupric`.
 
+mod fragments;
 mod gpu;
 mod kernel;
 mod launcher;
@@ -12,6 +13,7 @@ use proc_macro2::Span;
 #[allow(missing_docs)]
 #[proc_macro_attribute]
 pub fn kernels(arguments: TokenStream, item: TokenStream) -> TokenStream {
+    let item = fragments::bracket(item.clone().into()).map_or(item, Into::into);
     // Other kernel code uses this module for its helpers.
     if cupric_build::is_gpu_build() {
         return item;

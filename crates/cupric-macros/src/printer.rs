@@ -1,7 +1,9 @@
 //! Turns tokens into text for the GPU build, and remembers where each came from.
 
+use std::collections::HashMap;
+use std::path::PathBuf;
+
 use proc_macro2::{Delimiter, Spacing, Span, TokenStream, TokenTree};
-use syn::Expr;
 
 /// Starts a new line wherever the source does, so that each line has one origin.
 #[derive(Default)]
@@ -12,6 +14,7 @@ pub(crate) struct Printer {
     joined: bool,
     /// The last two tokens, to recognise `include!(`.
     recent: [String; 2],
+    crates: HashMap<PathBuf, String>,
 }
 
 pub(crate) struct Line {
@@ -30,7 +33,6 @@ impl Printer {
                         Delimiter::Parenthesis => ("(", ")"),
                         Delimiter::Brace => ("{", "}"),
                         Delimiter::Bracket => ("[", "]"),
-                        Delimiter::None if has_precedence(group.stream()) => ("(", ")"),
                         Delimiter::None => ("", ""),
                     };
                     let included = self.included_file(group.stream());
@@ -45,7 +47,10 @@ impl Printer {
                     self.word(&punct.to_string(), punct.span());
                     self.joined = punct.spacing() == Spacing::Joint;
                 }
-                TokenTree::Ident(ident) if ident == "$crate" => self.word("crate", ident.span()),
+                TokenTree::Ident(ident) if ident == "$crate" => {
+                    let root = self.crate_of(ident.span());
+                    self.word(&root, ident.span());
+                }
                 other => self.word(&other.to_string(), other.span()),
             }
         }
@@ -58,6 +63,16 @@ impl Printer {
             .iter()
             .rfind(|token| token.0 <= column)
             .map(|token| token.1)
+    }
+
+    /// What a macro's `$crate` stands for.
+    fn crate_of(&mut self, span: Span) -> String {
+        let file = span.unwrap().local_file().unwrap_or_default();
+        let find = |file: &PathBuf| match cupric_build::dependency_with_file(file) {
+            Some(name) => format!("::{name}"),
+            None => "crate".into(),
+        };
+        self.crates.entry(file).or_insert_with_key(find).clone()
     }
 
     /// The argument of an `include!` macro as an absolute path, since the text lies in another folder.
@@ -116,13 +131,4 @@ impl Printer {
         self.text += piece;
         self.column += piece.chars().count() as u32;
     }
-}
-
-/// Whether a macro's fragment is an expression that must stay in one piece.
-fn has_precedence(fragment: TokenStream) -> bool {
-    use Expr::{Binary, Cast, Closure, Range, Reference, Unary};
-    matches!(
-        syn::parse2(fragment),
-        Ok(Binary(_) | Cast(_) | Closure(_) | Range(_) | Reference(_) | Unary(_))
-    )
 }

@@ -6,14 +6,8 @@ use std::rc::Rc;
 use super::manifest::Dependency;
 use super::package::Package;
 use crate::Result;
-use crate::host::HostBuild;
+use crate::host::{HostBuild, is_host_only};
 use crate::toolchain::{TARGET, Toolchain};
-
-/// By convention, features such as `std` and `use_alloc` bring in those crates, which the GPU lacks.
-fn is_host_only(feature: &str) -> bool {
-    let words = || feature.split(['_', '-']);
-    words().any(|word| matches!(word, "std" | "alloc")) && words().all(|word| word != "no")
-}
 
 pub(super) struct Node {
     pub(super) package: Rc<Package>,

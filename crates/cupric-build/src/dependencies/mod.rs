@@ -99,6 +99,15 @@ impl Externs {
     }
 }
 
+/// The name of the direct dependency that a source file is part of.
+pub fn dependency_with_file(file: &Path) -> Option<&'static str> {
+    let file = std::path::absolute(file).ok()?;
+    let has_file =
+        |artifact| Package::of_artifact(artifact).is_ok_and(|p| p.sources.contains(&file));
+    let mut externs = HostBuild::current().ok()?.externs.iter();
+    externs.find_map(|(name, artifact)| has_file(artifact).then_some(name.as_str()))
+}
+
 /// The features that the crate being compiled asks of a direct dependency.
 fn requested_features(own: &Manifest, host: &HostBuild, wanted: &Manifest) -> Vec<String> {
     // A binary, an example or a test uses its own package's library.

@@ -26,9 +26,15 @@ impl Mention {
 
 pub(super) fn mentions(mut code: Cursor<'_>) -> Vec<Mention> {
     let (mut found, mut passed) = (BTreeSet::new(), Vec::new());
-    let mut before = ["", ""];
+    let (mut before, mut in_pattern) = (["", ""], false);
     while !code.is_empty() {
         let word = code.take();
+        in_pattern = match word {
+            "let" | "for" => true,
+            "|" => !in_pattern && matches!(before[1], "(" | "," | "=" | "move"),
+            "=" | "in" | ";" => false,
+            _ => in_pattern,
+        };
         if word == "use" {
             for (mut path, name) in leaves(&mut code, Vec::new()) {
                 path.extend((name == "*").then_some(name));
@@ -53,7 +59,7 @@ pub(super) fn mentions(mut code: Cursor<'_>) -> Vec<Mention> {
                 found.insert(Mention::Macro(path));
             } else if path.len() > 1 || is_called {
                 found.insert(Mention::Path(path));
-            } else if stands_alone {
+            } else if stands_alone && !in_pattern && [code.at(1), code.at(2)] != ["=", ">"] {
                 passed.push(word);
             } else {
                 found.insert(Mention::Variable(word.into()));

@@ -13,6 +13,9 @@ mod write;
 
 use std::collections::BTreeSet;
 use std::path::{self, Path, PathBuf};
+use std::rc::Rc;
+
+use cargo_platform::Cfg;
 
 use self::reach::Reach;
 use self::tree::{Chain, Module, names};
@@ -39,8 +42,12 @@ pub(crate) struct Crate {
 }
 
 impl Crate {
-    pub(crate) fn assemble(module: &KernelModule<'_>, root_file: Option<&Path>) -> Self {
-        let mut chain = surroundings(module, root_file);
+    pub(crate) fn assemble(
+        module: &KernelModule<'_>,
+        root_file: Option<&Path>,
+        cfgs: &Rc<[Cfg]>,
+    ) -> Self {
+        let mut chain = surroundings(module, root_file, cfgs);
         let kernels = Module::with_text(module.name, module.text, &chain[chain.len() - 1]);
         chain.push(kernels);
         let reach = Reach::of(chain);
@@ -56,12 +63,12 @@ impl Crate {
 
 /// The modules around the kernels. Where the crate's tree does not lead to their file, as with
 /// `include!`, that file stands for the root.
-fn surroundings(module: &KernelModule<'_>, root_file: Option<&Path>) -> Chain {
+fn surroundings(module: &KernelModule<'_>, root_file: Option<&Path>, cfgs: &Rc<[Cfg]>) -> Chain {
     let located = module.position.as_ref().and_then(|at| {
         let file = path::absolute(&at.file).ok()?;
         let root = root_file.and_then(|root| path::absolute(root).ok());
         let mut roots = root.iter().chain([&file]);
-        roots.find_map(|root| Module::root(root).chain_to(&file, (at.line, at.column)))
+        roots.find_map(|root| Module::root(root, cfgs).chain_to(&file, (at.line, at.column)))
     });
-    located.unwrap_or_else(|| vec![Module::root(Path::new(""))])
+    located.unwrap_or_else(|| vec![Module::root(Path::new(""), cfgs)])
 }

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use super::mention::Mention;
-use super::scan::{Item, ItemKind};
+use super::scan::{Item, ItemKind, Presence};
 use super::tree::{Chain, Kind, Module, names};
 
 /// Traits that code uses without naming them or one of their methods.
@@ -79,10 +79,17 @@ impl Reach {
     fn read_module(&mut self, chain: &[Rc<Module>]) {
         let module = &chain[chain.len() - 1];
         self.has_files |= !matches!(module.kind, Kind::Inline(_));
-        for item in &module.outline().items {
+        // Imports first, which tell what the other items' names mean.
+        let items = module.outline().items.iter();
+        let (imports, others): (Vec<_>, Vec<_>) =
+            items.partition(|item| matches!(item.kind, ItemKind::Import(_)));
+        for item in imports.into_iter().chain(others) {
             self.read_item(chain, item);
         }
-        for child in module.children().filter(|child| !child.is_host_only) {
+        for child in module
+            .children()
+            .filter(|child| child.presence == Presence::Everywhere)
+        {
             self.read_module(&[chain, &[child]].concat());
         }
     }
@@ -126,7 +133,9 @@ impl Reach {
             Mention::Path(_) => self.first_segments.extend(path.first().cloned()),
             Mention::Macro(_) => {
                 self.first_segments.extend(path.first().cloned());
-                self.take_macro(from, &path[path.len() - 1]);
+                let name = &path[path.len() - 1];
+                let is_exported = path[0] == "crate" || self.from_root.contains(name);
+                self.take_macro(from, name, is_exported);
             }
         }
         if let [first, name, ..] = path
@@ -188,6 +197,8 @@ impl Reach {
                 }
             } else if rest.is_empty() && self.is_around(&target) {
                 self.pick_kernel_globs(target.len() - 1);
+            } else if is_around && has_variant(&target, rest, &path[0]) {
+                self.pick((depth, index));
             }
         }
         if is_around {
@@ -211,7 +222,7 @@ impl Reach {
     }
 
     /// Macros are in scope by their place in the text, and their bodies are read where they are used.
-    fn take_macro(&mut self, from: &[Rc<Module>], name: &str) {
+    fn take_macro(&mut self, from: &[Rc<Module>], name: &str, is_exported: bool) {
         let around = (1..self.kernels.len()).map(|length| self.kernels[..length].to_vec());
         let mut homes: Vec<Chain> = around.collect();
         while let Some(home) = homes.pop() {
@@ -222,7 +233,9 @@ impl Reach {
                     self.read_item(from, item);
                 }
             }
-            let exporting = module.children().filter(|child| child.has_macro_use);
+            let exporting = module.children().filter(|child| {
+                child.presence != Presence::Nowhere && (is_exported || child.has_macro_use)
+            });
             homes.extend(exporting.map(|child| [&home[..], &[child]].concat()));
         }
     }
@@ -332,6 +345,14 @@ fn walk<'a>(from: &[Rc<Module>], path: &'a [String]) -> (Chain, &'a [String]) {
     (chain, &[])
 }
 
+/// Whether the rest of a path is one of a module's enums, with a name in it.
+fn has_variant(chain: &[Rc<Module>], rest: &[String], name: &str) -> bool {
+    let items = chain[chain.len() - 1].outline().items.iter();
+    let enums = items.filter(|item| item.kind == ItemKind::Data && rest == [item.name.as_str()]);
+    let mut inside = enums.flat_map(|item| &item.mentions);
+    name.starts_with(char::is_uppercase) && inside.any(|mention| mention.names() == [name])
+}
+
 /// Whether a glob of a module brings a name.
 fn provides(chain: &[Rc<Module>], name: &str, hops: usize) -> bool {
     let module = &chain[chain.len() - 1];
@@ -339,7 +360,8 @@ fn provides(chain: &[Rc<Module>], name: &str, hops: usize) -> bool {
         // Globs may form a circle.
         ItemKind::Import(source) if item.name == "*" && hops < 4 => {
             let (target, rest) = walk(chain, source);
-            rest.is_empty() && provides(&target, name, hops + 1)
+            (rest.is_empty() && provides(&target, name, hops + 1))
+                || has_variant(&target, rest, name)
         }
         _ => binds(item, name),
     };

@@ -2,13 +2,15 @@
 
 use std::ops::Range;
 
+use cargo_platform::{Cfg, CfgExpr};
+
 use super::mention::{Mention, mentions};
 use super::tokens::{Cursor, is_name, tokenize};
 
 pub(super) struct Outline {
     /// Also those in the bodies of functions.
     pub(super) modules: Vec<Declaration>,
-    /// Without modules, and without what a `cfg` plainly keeps from the GPU.
+    /// Without modules, and without what a `cfg` keeps from the GPU.
     pub(super) items: Vec<Item>,
 }
 
@@ -18,8 +20,16 @@ pub(super) struct Declaration {
     pub(super) path: Option<String>,
     /// The bytes between the braces of an inline module.
     pub(super) body: Option<Range<usize>>,
-    pub(super) is_host_only: bool,
+    pub(super) presence: Presence,
     pub(super) has_macro_use: bool,
+}
+
+/// Which builds for the GPU an item's `cfg` lets it into.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Presence {
+    Everywhere,
+    InTests,
+    Nowhere,
 }
 
 pub(super) struct Item {
@@ -48,11 +58,11 @@ pub(super) enum ItemKind {
     Other,
 }
 
-pub(super) fn outline(text: &str) -> Outline {
+pub(super) fn outline(text: &str, cfgs: &[Cfg]) -> Outline {
     let tokens = tokenize(text);
     Outline {
-        modules: modules(Cursor(&tokens)),
-        items: items(Cursor(&tokens)),
+        modules: modules(Cursor(&tokens), cfgs),
+        items: items(Cursor(&tokens), cfgs),
     }
 }
 
@@ -65,14 +75,27 @@ fn attributes(code: &mut Cursor<'_>) -> Vec<String> {
     found
 }
 
-fn is_host_only(attributes: &[String]) -> bool {
-    let known = [
-        "test",
-        "cfg(test)",
-        "cfg(not(target_arch=\"nvptx64\"))",
-        "cfg(not(target_os=\"cuda\"))",
-    ];
-    attributes.iter().any(|a| known.contains(&a.as_str()))
+fn presence(attributes: &[String], cfgs: &[Cfg]) -> Presence {
+    let conditions = attributes
+        .iter()
+        .filter_map(|attribute| match &**attribute {
+            "test" => attribute.parse().ok(),
+            other => other.strip_prefix("cfg(")?.strip_suffix(')')?.parse().ok(),
+        });
+    let condition = CfgExpr::All(conditions.collect());
+    let in_tests = || {
+        cfgs.iter()
+            .cloned()
+            .chain("test".parse())
+            .collect::<Vec<_>>()
+    };
+    if condition.matches(cfgs) {
+        Presence::Everywhere
+    } else if condition.matches(&in_tests()) {
+        Presence::InTests
+    } else {
+        Presence::Nowhere
+    }
 }
 
 fn skip_visibility(code: &mut Cursor<'_>) {
@@ -81,7 +104,7 @@ fn skip_visibility(code: &mut Cursor<'_>) {
     }
 }
 
-fn modules(mut code: Cursor<'_>) -> Vec<Declaration> {
+fn modules(mut code: Cursor<'_>, cfgs: &[Cfg]) -> Vec<Declaration> {
     let mut found = Vec::new();
     while !code.is_empty() {
         let attributes = attributes(&mut code);
@@ -99,7 +122,7 @@ fn modules(mut code: Cursor<'_>) -> Vec<Declaration> {
                 body: braces
                     .filter(|b| b.len() > 1)
                     .map(|b| b.start + 1..b.end - 1),
-                is_host_only: is_host_only(&attributes),
+                presence: presence(&attributes, cfgs),
                 has_macro_use: attributes.iter().any(|a| a == "macro_use"),
             });
         }
@@ -107,20 +130,20 @@ fn modules(mut code: Cursor<'_>) -> Vec<Declaration> {
     found
 }
 
-fn items(mut code: Cursor<'_>) -> Vec<Item> {
+fn items(mut code: Cursor<'_>, cfgs: &[Cfg]) -> Vec<Item> {
     let mut found = Vec::new();
     while !code.is_empty() {
         if code.eat(&["#", "!"]) {
             code.take_tree();
         } else {
-            found.extend(item(&mut code));
+            found.extend(item(&mut code, cfgs));
         }
     }
     found
 }
 
 /// Takes one item. A `use` gives one for each leaf.
-fn item(code: &mut Cursor<'_>) -> Vec<Item> {
+fn item(code: &mut Cursor<'_>, cfgs: &[Cfg]) -> Vec<Item> {
     let start = *code;
     let attributes = attributes(code);
     let before = *code;
@@ -141,7 +164,7 @@ fn item(code: &mut Cursor<'_>) -> Vec<Item> {
         code,
         !matches!(keyword, "const" | "static" | "type" | "use"),
     );
-    if keyword == "mod" || is_host_only(&attributes) {
+    if keyword == "mod" || presence(&attributes, cfgs) != Presence::Everywhere {
         return Vec::new();
     }
 
@@ -167,7 +190,7 @@ fn item(code: &mut Cursor<'_>) -> Vec<Item> {
                 _ => (ItemKind::Trait, head.peek()),
             };
             return vec![Item {
-                members: items(last.inside()),
+                members: items(last.inside(), cfgs),
                 ..item(kind, name, mentions(outside))
             }];
         }
@@ -242,7 +265,8 @@ mod tests {
 
     #[test]
     fn use_trees_give_their_leaves() {
-        let Outline { items, .. } = outline("use crate::{a::{self, B as C}, d::*}; use ::glam;");
+        let Outline { items, .. } =
+            outline("use crate::{a::{self, B as C}, d::*}; use ::glam;", &[]);
         let leaves = items.iter().map(|item| match &item.kind {
             ItemKind::Import(path) => format!("{} {}", path.join("::"), item.name),
             _ => unreachable!(),
@@ -268,7 +292,7 @@ mod tests {
         let text = items
             .map(|item| item.1)
             .join("\n#[cfg(test)] fn hidden() {}\n");
-        let outline = outline(&text);
+        let outline = outline(&text, &[]);
         let found = (outline.items.iter()).map(|item| (&*item.name, &text[item.bytes.clone()]));
         assert_eq!(found.collect::<Vec<_>>(), items);
         assert!(outline.modules.is_empty());
@@ -278,10 +302,15 @@ mod tests {
     fn modules_are_found_with_their_bodies() {
         let text = "#[cfg(test)] use x::y; pub mod a { mod inner {} '}' }\n\
                     #[path = \"other.rs\"] pub(crate) mod b; fn f() { #[cfg(test)] mod tests {x} }";
-        let Outline { modules, .. } = outline(text);
+        let Outline { modules, .. } = outline(text, &[]);
         let found = modules.iter().map(|m| {
             let body = m.body.clone().map(|body| &text[body]);
-            (&*m.name, m.path.as_deref(), body, m.is_host_only)
+            (
+                &*m.name,
+                m.path.as_deref(),
+                body,
+                m.presence == Presence::InTests,
+            )
         });
         let expected = [
             ("a", None, Some(" mod inner {} '}' "), false),
@@ -296,7 +325,7 @@ mod tests {
         let text =
             "#[a] pub(crate) impl<T> A for B { fn f() { use a::{b, c::*}; x.y::<z>() } } mod m { }";
         for end in 1..=text.len() {
-            let items = outline(&text[..end]).items;
+            let items = outline(&text[..end], &[]).items;
             assert!(items.iter().all(|item| item.bytes.end <= end));
         }
     }

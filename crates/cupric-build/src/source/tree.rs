@@ -6,7 +6,9 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use super::scan::{self, Declaration, Outline};
+use cargo_platform::Cfg;
+
+use super::scan::{self, Declaration, Outline, Presence};
 
 /// A module, last, and the modules around it.
 pub(super) type Chain = Vec<Rc<Module>>;
@@ -21,8 +23,10 @@ pub(super) struct Module {
     /// Where its children's files are.
     pub(super) dir: PathBuf,
     pub(super) kind: Kind,
-    pub(super) is_host_only: bool,
+    pub(super) presence: Presence,
     pub(super) has_macro_use: bool,
+    /// Those of the GPU build.
+    cfgs: Rc<[Cfg]>,
     file_text: Rc<OnceCell<String>>,
     outline: OnceCell<Outline>,
     children: OnceCell<Vec<Rc<Self>>>,
@@ -38,9 +42,15 @@ pub(super) enum Kind {
 }
 
 impl Module {
-    pub(super) fn root(file: &Path) -> Rc<Self> {
+    pub(super) fn root(file: &Path, cfgs: &Rc<[Cfg]>) -> Rc<Self> {
         let dir = file.parent().unwrap_or(file).into();
-        Rc::new(Self::new(String::new(), file.into(), dir, Kind::NamedFile))
+        Rc::new(Self::new(
+            String::new(),
+            file.into(),
+            dir,
+            Kind::NamedFile,
+            cfgs,
+        ))
     }
 
     /// A module whose text is in no file.
@@ -53,17 +63,19 @@ impl Module {
                 parent.file.clone(),
                 parent.dir.join(name),
                 kind,
+                &parent.cfgs,
             )
         })
     }
 
-    fn new(name: String, file: PathBuf, dir: PathBuf, kind: Kind) -> Self {
+    fn new(name: String, file: PathBuf, dir: PathBuf, kind: Kind, cfgs: &Rc<[Cfg]>) -> Self {
         Self {
             name,
             file,
             dir,
             kind,
-            is_host_only: false,
+            presence: Presence::Everywhere,
+            cfgs: cfgs.clone(),
             has_macro_use: false,
             file_text: Rc::default(),
             outline: OnceCell::new(),
@@ -101,7 +113,8 @@ impl Module {
     }
 
     pub(super) fn outline(&self) -> &Outline {
-        self.outline.get_or_init(|| scan::outline(self.text()))
+        self.outline
+            .get_or_init(|| scan::outline(self.text(), &self.cfgs))
     }
 
     pub(super) fn children(&self) -> impl Iterator<Item = Rc<Self>> {
@@ -110,8 +123,11 @@ impl Module {
         self.children.get_or_init(children).iter().cloned()
     }
 
+    /// Kernels in a test may name a module that is only there in tests.
     pub(super) fn child_named(&self, name: &str) -> Option<Rc<Self>> {
-        self.children().find(|child| child.name == name)
+        let named = self.children().filter(|child| child.name == name);
+        let present = named.filter(|child| child.presence != Presence::Nowhere);
+        present.min_by_key(|child| child.presence)
     }
 
     fn child(&self, declaration: &Declaration) -> Self {
@@ -127,12 +143,18 @@ impl Module {
                 let kind = Kind::Inline(start + body.start..start + body.end);
                 Self {
                     file_text: self.file_text.clone(),
-                    ..Self::new(name, self.file.clone(), dir.unwrap_or(own_dir), kind)
+                    ..Self::new(
+                        name,
+                        self.file.clone(),
+                        dir.unwrap_or(own_dir),
+                        kind,
+                        &self.cfgs,
+                    )
                 }
             }
             (None, Some(file)) => {
                 let dir = file.with_file_name("");
-                Self::new(name, file, dir, Kind::NamedFile)
+                Self::new(name, file, dir, Kind::NamedFile, &self.cfgs)
             }
             (None, None) => {
                 let file = Some(own_dir.with_extension("rs")).filter(|file| file.exists());
@@ -141,11 +163,12 @@ impl Module {
                     file.unwrap_or(own_dir.join("mod.rs")),
                     own_dir,
                     Kind::File,
+                    &self.cfgs,
                 )
             }
         };
         Self {
-            is_host_only: declaration.is_host_only,
+            presence: declaration.presence,
             has_macro_use: declaration.has_macro_use,
             ..child
         }

@@ -8,7 +8,13 @@ fn kernels_work_in_every_kind_of_target() {
     project.copy("places");
     let printed = project.cargo("test --no-fail-fast").succeeds();
     assert_lacks(&printed.stderr, "warning");
-    for test in ["in_a_file", "in_a_macro", "in_a_unit_test", "in_a_test"] {
+    for test in [
+        "in_a_file",
+        "in_a_macro",
+        "in_a_foreign_macro",
+        "in_a_unit_test",
+        "in_a_test",
+    ] {
         assert_contains(&printed.stdout, &format!("{test} ... ok"));
     }
     // The two doctests are compiled in different ways, and reported apart.
@@ -25,6 +31,17 @@ fn kernels_use_items_that_stand_among_host_code() {
     let printed = project.copy("surroundings").cargo("run").succeeds();
     assert_lacks(&printed.stderr, "warning");
     assert_contains(&printed.stdout, "(23, 46) [3, 1007]");
+}
+
+#[test]
+fn features_choose_kernel_code_and_std_stays_on_the_host() {
+    let features = "[features]\ndefault = ['std']\nstd = []\nlarge = []";
+    let dependencies = format!("{}\n{features}", cupric_by_path());
+    let project = Project::with_dependencies("features", &dependencies);
+    project.copy("features");
+    assert_contains(&project.cargo("run").succeeds().stdout, "1234");
+    let large = project.cargo("run --features large").succeeds();
+    assert_contains(&large.stdout, "5678");
 }
 
 #[test]

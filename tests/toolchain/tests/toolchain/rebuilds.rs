@@ -73,3 +73,15 @@ fn the_cache_keeps_few_versions_of_a_module() {
     }
     assert_eq!(cached("bounded").len(), 4);
 }
+
+#[test]
+fn modules_of_one_name_do_not_displace_each_other() {
+    let project = Project::new("namesakes");
+    let function = |number| {
+        let program = FIRST_PROGRAM.replace("*y +=", &format!("*y += {number}.0 +"));
+        format!("fn _{number}() {{ {program} }}\n")
+    };
+    project.write("src/lib.rs", &(0..6).map(function).collect::<String>());
+    project.cargo("check").succeeds();
+    assert!(cached("namesakes").len() >= 6);
+}

@@ -1,9 +1,11 @@
+#[allow(unused_macros)]
 macro_rules! twice {
     ($x:expr) => {
         $x * 2
     };
 }
 
+#[macro_export]
 macro_rules! map_kernel {
     ($module:ident, $function:expr, $offset:expr) => {
         #[cupric::kernels]
@@ -12,9 +14,9 @@ macro_rules! map_kernel {
 
             #[kernel]
             pub fn map(t: Thread, mut y: Out<u32>) {
-                let function: fn(u32) -> u32 = $function;
+                const _: () = assert!($offset * 2 % 2 == 0);
                 for (_, y) in y.mine(&t) {
-                    *y = function(*y) + twice!($offset) * $crate::shapes::square::area(1);
+                    *y = $function(*y) + $offset * 2 * $crate::shapes::square::area(1);
                 }
             }
         }

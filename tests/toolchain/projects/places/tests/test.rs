@@ -12,3 +12,12 @@ fn in_a_test() {
 
     assert_eq!(places::run!(kernels::clear), [0]);
 }
+
+const ADDED: u32 = 20;
+
+places::map_kernel!(adding, |x| x + super::ADDED, 1);
+
+#[test]
+fn in_a_foreign_macro() {
+    assert_eq!(places::run!(adding::map), [25]);
+}

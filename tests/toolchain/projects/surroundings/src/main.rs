@@ -58,11 +58,34 @@ impl From<Point> for Vec<Number> {
     }
 }
 
-fn look_up(i: usize) -> Number {
-    TABLE[std::cmp::min(i, 1)]
+enum End {
+    First,
+    Last,
+}
+use End::*;
+
+fn look_up(index: usize) -> Number {
+    match if index == 0 { First } else { Last } {
+        First => TABLE[std::cmp::min(index, 1)],
+        Last => crate::last!(TABLE),
+    }
+}
+
+mod tables {
+    #[macro_export]
+    macro_rules! last {
+        ($table:expr) => {
+            $table[$table.len() - 1]
+        };
+    }
 }
 
 /// Shares its name with a kernel's variable.
+fn i() -> Vec<u32> {
+    Vec::new()
+}
+
+/// So does this.
 fn point() -> Result<Point> {
     let stream = Device::best()?.stream()?;
     let mut points = stream.upload(&[Point::new(2)])?;
@@ -99,6 +122,7 @@ fn main() -> Result<()> {
     assert!(by_glob::ptx().unwrap().contains(".entry cupric_step("));
     assert!(by_path::ptx().unwrap().contains("1007"));
     let stream = Device::best()?.stream()?;
+    assert!(i().is_empty());
     let mut y = stream.zeros(2)?;
     by_path::fill(stream.over(2), &mut y)?;
     println!("{} {:?}", point()?, y.to_vec()?);
