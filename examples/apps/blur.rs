@@ -70,7 +70,7 @@ mod kernels {
             radius,
             tile,
         );
-        let level = |sum: f32| ((sum + 0.5) as u32).min(255);
+        let level = |sum: f32| u32::from((sum + 0.5) as u8);
         to.write(sums.map(|[r, g, b]| [level(r) | level(g) << 8 | level(b) << 16 | 255 << 24]));
     }
 
@@ -89,16 +89,19 @@ mod kernels {
         let mut sums = [[0.0; 3]; RUN];
         let mut start = block.y * BLOCK[1] * RUN;
         let mut weights = weights;
+        // Half a warp reads 16 neighbours of a row at a time.
+        let (row, column) = (t.thread_rank() / 16, t.thread_rank() % 16);
+        // Bounds that are checked here need no check in the loop.
+        let source =
+            |row: usize| &from[(block.x * BLOCK[0] + row).min(rows - 1) * columns..][..columns];
+        let (sources, last) = ([source(row), source(row + 16)], columns.strict_sub(1));
         while let Some(window) = weights.first_chunk::<{ TAPS + RUN - 1 }>() {
-            // Half a warp reads 16 neighbours of a row at a time.
-            let (row, column) = (t.thread_rank() / 16, t.thread_rank() % 16);
-            for half in 0..2 {
-                let row = half * 16 + row;
-                let source = &from[(block.x * BLOCK[0] + row).min(rows - 1) * columns..][..columns];
+            for (half, source) in sources.iter().enumerate() {
                 for part in 0..SPAN / 16 {
                     let column = part * 16 + column;
-                    let clamped = (start + column).saturating_sub(radius).min(columns - 1);
-                    tile.at(row).set(column, colour(source[clamped]));
+                    let clamped = (start + column).saturating_sub(radius).min(last);
+                    tile.at(half * 16 + row)
+                        .set(column, colour(source[clamped]));
                 }
             }
             t.barrier();

@@ -14,4 +14,6 @@ pub(crate) const FLAGS: &[&str] = &[
     "-Cllvm-args=-simplifycfg-max-small-block-size=0",
     // An array stays in registers only if the loops over it are unrolled in full.
     "-Cllvm-args=-unroll-threshold=2000",
+    // It gives each access in a loop a 64-bit counter of its own. ptxas does this better.
+    "-Cllvm-args=-disable-lsr",
 ];

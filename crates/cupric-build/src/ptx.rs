@@ -8,6 +8,7 @@ use crate::{Failure, Result};
 /// `min_blocks` (zeros if they are free), and the size and alignment of each of its parameters' types.
 pub const FACTS_PREFIX: &str = "// cupric kernel ";
 
+const MOST_CONSTANT_BYTES: usize = 64 << 10;
 const PLAIN: &str = "cupric_";
 const WIDE: &str = "cupric4_";
 
@@ -117,6 +118,24 @@ pub(crate) fn finish(ptx: &str) -> Result<String> {
     {
         return Err(Failure::Other(format!(
             "kernel code calls `{name}`, which the GPU does not have"
+        )));
+    }
+
+    let constants = used
+        .iter()
+        .map(|name| by_name[name])
+        .filter(|item| item.is(".const"));
+    let bytes: usize = constants
+        .filter_map(|item| {
+            words(item.text)
+                .filter_map(|word| word.parse::<usize>().ok())
+                .last()
+        })
+        .map(|bytes| bytes.next_multiple_of(16))
+        .sum();
+    if bytes > MOST_CONSTANT_BYTES {
+        return Err(Failure::Other(format!(
+            "the module's `Constant`s take {bytes} bytes, but the limit is {MOST_CONSTANT_BYTES}"
         )));
     }
 

@@ -17,8 +17,9 @@ pub(crate) fn check_index(index: usize, len: usize) {
 
 #[cfg(target_arch = "nvptx64")]
 macro_rules! state_space {
-    ($space:ident, $address:ty, $class:ident) => {
-        pub(crate) mod $space {
+    ($module:ident, $space:literal, $address:ty, $class:ident) => {
+        #[allow(dead_code, reason = "constant memory is never stored to")]
+        pub(crate) mod $module {
             use core::arch::asm;
             use core::mem::MaybeUninit;
 
@@ -35,7 +36,7 @@ macro_rules! state_space {
             );
         }
     };
-    (@both $space:ident, $address:ty, $class:ident, $(
+    (@both $space:literal, $address:ty, $class:ident, $(
         ($width:literal, $long:pat, $kind:literal, $operands:literal, $word:ty, $reg:ident, [$($i:tt)+])
     ),+) => {
         /// Safety: `address` holds a `T`, and both it and `T`'s size are multiples of `width`.
@@ -51,7 +52,7 @@ macro_rules! state_space {
                         $(($width, $long) => {
                             let mut words = [$($i as $word),+];
                             asm!(
-                                concat!("ld.", stringify!($space), $kind, " ", $operands, ", [{at}];"),
+                                concat!("ld.", $space, $kind, " ", $operands, ", [{at}];"),
                                 $(out($reg) words[$i],)+ at = in($class) at, options(nomem, nostack)
                             );
                             target.cast::<[$word; $width / size_of::<$word>()]>().write_unaligned(words);
@@ -76,7 +77,7 @@ macro_rules! state_space {
                         $(($width, $long) => {
                             let words = source.cast::<[$word; $width / size_of::<$word>()]>().read_unaligned();
                             asm!(
-                                concat!("st.", stringify!($space), $kind, " [{at}], ", $operands, ";"),
+                                concat!("st.", $space, $kind, " [{at}], ", $operands, ";"),
                                 $(in($reg) words[$i],)+ at = in($class) at, options(nomem, nostack)
                             );
                         })+
@@ -89,9 +90,11 @@ macro_rules! state_space {
 }
 
 #[cfg(target_arch = "nvptx64")]
-state_space!(shared, u32, reg32);
+state_space!(shared, "shared", u32, reg32);
 #[cfg(target_arch = "nvptx64")]
-state_space!(global, u64, reg64);
+state_space!(constant, "const", u32, reg32);
+#[cfg(target_arch = "nvptx64")]
+state_space!(global, "global", u64, reg64);
 
 #[cfg(not(target_arch = "nvptx64"))]
 pub(crate) mod global {

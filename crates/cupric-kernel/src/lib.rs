@@ -17,6 +17,7 @@
 
 mod access;
 mod cells;
+mod constant;
 mod dim;
 #[doc(hidden)]
 pub mod entry;
@@ -27,6 +28,7 @@ mod thread;
 mod tile;
 
 pub use cells::{AtomicAdd, Cells};
+pub use constant::Constant;
 pub use dim::Dim3;
 pub use float::{Float, remainder};
 pub use out::{Out, Out2};

@@ -5,7 +5,7 @@ use bytemuck::Pod;
 
 use crate::access::check_index;
 
-/// Shared memory is addressed by 32-bit offsets on the GPU.
+/// Shared and constant memory are addressed by 32-bit offsets on the GPU.
 #[cfg(target_arch = "nvptx64")]
 pub(crate) type Address = u32;
 #[cfg(not(target_arch = "nvptx64"))]

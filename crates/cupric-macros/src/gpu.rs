@@ -61,12 +61,34 @@ fn entry(kernel: &Kernel, symbol: &str, run: TokenStream) -> TokenStream {
         .arguments()
         .filter(|param| matches!(param.role, Role::Slice));
     let slices = slices.map(|param| &param.variable);
+    let (declarations, addresses) = constants(kernel, symbol);
     quote! {
+        #(#cfgs #declarations)*
         #cfgs
         #[unsafe(export_name = #symbol)]
         pub unsafe extern "ptx-kernel" fn #name(#header: ::cupric::__entry::Header, #(#params),*) {
             #(let #slices = ::core::ptr::NonNull::from(#slices).cast::<u8>();)*
-            unsafe { #run }
+            unsafe { #(#addresses)* #run }
         }
     }
+}
+
+/// Declares each `Constant`'s memory, which the launch finds by name, and takes its address.
+fn constants(kernel: &Kernel, entry: &str) -> (Vec<TokenStream>, Vec<TokenStream>) {
+    let constants = kernel.arguments().filter_map(|param| match &param.role {
+        Role::Constant(capacity) => Some((param, capacity)),
+        _ => None,
+    });
+    let each = |(index, (Param { variable, ty, .. }, capacity)): (usize, (&Param, _))| {
+        let declaration = format!(".visible .const .align 16 .b8 constant{index}_{entry}[{{}}];");
+        let address = format!("mov.u32 {{}}, constant{index}_{entry};");
+        (
+            quote!(::core::arch::global_asm!(#declaration, const ::core::mem::size_of::<[#ty; #capacity]>().next_multiple_of(16));),
+            quote! {
+                let #variable: u32;
+                ::core::arch::asm!(#address, out(reg32) #variable, options(nomem, nostack));
+            },
+        )
+    };
+    constants.enumerate().map(each).unzip()
 }

@@ -37,6 +37,8 @@ pub(crate) enum Role {
     Out,
     Out2,
     Cells,
+    /// With its capacity.
+    Constant(GenericArgument),
     /// With its rows and columns.
     Tile(Vec<GenericArgument>),
 }
@@ -171,6 +173,7 @@ impl Kernel {
                 Role::Out => quote!(out::<#ty>),
                 Role::Out2 => quote!(out2::<#ty>),
                 Role::Cells => quote!(cells::<#ty>),
+                Role::Constant(capacity) => quote!(constant::<#ty, #capacity>),
                 Role::Tile(size) => quote!(tile::<#ty, #(#size),*>),
             };
             quote!(#site.#method(#variable, #shape))
@@ -249,6 +252,9 @@ fn classify(ty: &Type) -> Result<(Role, &Type)> {
         ("Out", [GenericArgument::Type(element)]) => (Role::Out, element),
         ("Out2", [GenericArgument::Type(element)]) => (Role::Out2, element),
         ("Cells", [GenericArgument::Type(element)]) => (Role::Cells, element),
+        ("Constant", [GenericArgument::Type(element), capacity]) => {
+            (Role::Constant((*capacity).clone()), element)
+        }
         ("Tile", [GenericArgument::Type(element), rows, columns]) => (
             Role::Tile(vec![(*rows).clone(), (*columns).clone()]),
             element,

@@ -52,6 +52,10 @@ fn argument(Param { name, role, ty, .. }: &Param) -> (TokenStream, TokenStream) 
             quote!(impl ::cupric::AsView<#ty>),
             quote!(slice::<#ty>(#label, #name.as_view())),
         ),
+        Role::Constant(capacity) => (
+            quote!(impl ::cupric::AsView<#ty>),
+            quote!(constant::<#ty, #capacity>(#label, #name.as_view())),
+        ),
         Role::Out => (
             quote!(impl ::cupric::AsViewMut<#ty>),
             quote!(out::<#ty>(#label, #name.as_view_mut())),
@@ -86,6 +90,10 @@ fn cpu_body(kernel: &Kernel) -> TokenStream {
              ..
          }| match role {
             Role::Value => quote!(let #variable = #arguments.value::<#ty>();),
+            Role::Constant(_) => quote! {
+                let (#variable, #shape) = #arguments.buffer();
+                let #variable = #variable.as_ptr();
+            },
             _ => quote!(let (#variable, #shape) = #arguments.buffer();),
         },
     );

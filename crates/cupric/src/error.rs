@@ -31,7 +31,7 @@ pub enum ErrorKind {
     Overflow,
     /// The memory could not be had, even after unused memory was given back.
     OutOfMemory,
-    /// A kernel panicked. The device is still usable.
+    /// A kernel or a host callback panicked. The device is still usable.
     KernelPanic,
     /// A kernel could not be compiled or loaded.
     Compile,

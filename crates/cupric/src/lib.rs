@@ -32,6 +32,10 @@
 //! | Write a kernel | [`kernels`], [`kernel`](mod@kernel) |
 //! | Launch it | [`Stream::over`], [`Stream::grid`] |
 //! | Order and time work | [`Event`] |
+//! | Replay work cheaply | [`Graph`] |
+//! | Use pinned, unified or pooled memory | [`MemoryKind`], [`Pool`] |
+//! | Launch CUDA C++ or PTX | [`Module`] |
+//! | Share with other libraries | [`Device::borrow_stream`], [`Stream::borrow_raw`], [`Stream::external`] |
 //! | Handle a failure | [`Error`] |
 
 #![cfg_attr(target_arch = "nvptx64", no_std)]
@@ -55,13 +59,14 @@ pub mod kernel {
     //! | [`Thread`] | nothing | read its indices, and meet barriers |
     //! | a value | the value | use its own copy |
     //! | `&[T]` | `&buffer` | read anywhere |
+    //! | [`Constant<T, N>`] | `&buffer` | read anywhere, from constant memory |
     //! | [`Out<T>`] | `&mut buffer` | change its own elements |
     //! | [`Out2<T>`], [`Tile`] | `buffer.shaped_mut(rows, columns)?` | change its own elements |
     //! | [`Cells<T>`] | `&mut buffer` | get, set and add anywhere |
     //! | [`Shared<T>`] | nothing | share a `T` with its block |
 
     pub use cupric_kernel::{
-        AtomicAdd, Cells, Dim3, Float, Out, Out2, Shared, Thread, Tile, remainder,
+        AtomicAdd, Cells, Constant, Dim3, Float, Out, Out2, Shared, Thread, Tile, remainder,
     };
     /// Marks a function of a [`#[cupric::kernels]`](crate::kernels) module as a kernel.
     ///
@@ -87,11 +92,19 @@ mod cpu;
 #[cfg(not(target_arch = "nvptx64"))]
 mod cuda;
 #[cfg(not(target_arch = "nvptx64"))]
+mod deferral;
+#[cfg(not(target_arch = "nvptx64"))]
 mod device;
 #[cfg(not(target_arch = "nvptx64"))]
 mod error;
 #[cfg(not(target_arch = "nvptx64"))]
 mod failure;
+#[cfg(not(target_arch = "nvptx64"))]
+mod foreign;
+#[cfg(not(target_arch = "nvptx64"))]
+mod graph;
+#[cfg(not(target_arch = "nvptx64"))]
+mod interop;
 #[cfg(not(target_arch = "nvptx64"))]
 mod launch;
 #[cfg(not(target_arch = "nvptx64"))]
@@ -106,13 +119,20 @@ mod process;
 mod stream;
 
 on_host! {
+    /// The collections that take a [`HostAllocator`].
+    pub use allocator_api2;
     /// The raw bindings, for what has no safe form.
     pub use cupric_sys as sys;
     pub use device::{Device, Properties, Version};
     pub use error::{Error, ErrorKind, Result};
+    pub use foreign::{Argument, Arguments, Function, FunctionAttributes, Module};
+    pub use graph::{Graph, Node};
     pub use launch::Launch;
-    pub use memory::{AsView, AsViewMut, Buffer, View, ViewMut, ViewMut2};
-    pub use stream::{Event, Stream};
+    pub use memory::{
+        Advice, AsView, AsViewMut, Buffer, HostAllocator, HostRef, HostRefMut, IpcHandle, MemoryKind,
+        Pitched, Pool, PoolStatistics, View, View2, ViewMut, ViewMut2,
+    };
+    pub use stream::{Event, Pending, Stream};
 
     #[doc(hidden)]
     pub use launch::generated as __launch;

@@ -11,7 +11,7 @@ use crate::{Error, ErrorKind, Result};
 
 /// Locks a mutex. No caller's code runs under our locks, so a poisoned one is still whole.
 #[inline]
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+pub(crate) fn lock<T: ?Sized>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
@@ -36,9 +36,15 @@ impl Generation {
     }
 
     #[inline]
+    pub(crate) fn is_current(self) -> bool {
+        self.0 == FORKS.load(Relaxed)
+    }
+
+    /// Whether this thread may use what was made then.
+    #[inline]
     pub(crate) fn check(self) -> Result<()> {
-        if self.0 == FORKS.load(Relaxed) {
-            return Ok(());
+        if self.is_current() {
+            return crate::deferral::check_outside_callback();
         }
         Err(Error::new(
             ErrorKind::InvalidState,

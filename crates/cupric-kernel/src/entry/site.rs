@@ -6,7 +6,7 @@ use bytemuck::Pod;
 
 use super::Shape;
 use crate::shared::Address;
-use crate::{Cells, Out, Out2, Shared, Thread, Tile};
+use crate::{Cells, Constant, Out, Out2, Shared, Thread, Tile};
 
 /// The bytes that a `Shared<T>` parameter takes.
 pub const fn shared_size<T>() -> usize {
@@ -111,6 +111,22 @@ impl<'a> Site<'a> {
     pub unsafe fn cells<T: Pod>(&self, data: NonNull<u8>, shape: Shape) -> Cells<'a, T> {
         Cells {
             data: data.cast(),
+            len: shape.columns,
+            borrow: PhantomData,
+        }
+    }
+
+    /// On the GPU, `data` is instead the place in constant memory that the buffer was copied to.
+    #[inline(always)]
+    pub unsafe fn constant<T: Pod, const N: usize>(
+        &self,
+        data: Address,
+        shape: Shape,
+    ) -> Constant<'a, T, N> {
+        // SAFETY: the launch has checked the length.
+        unsafe { assert_unchecked(shape.columns <= N) };
+        Constant {
+            address: data,
             len: shape.columns,
             borrow: PhantomData,
         }

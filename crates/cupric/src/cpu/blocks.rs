@@ -164,16 +164,15 @@ impl Core<'_> {
         self.has_failed.store(true, Relaxed);
         let (file, line) = panics::place();
         let (block, thread) = (self.block.get().index, self.blamed.get());
-        self.witness.hear(
-            self.launch.tag(),
-            Panic {
-                file,
-                line,
-                block,
-                thread,
-                message,
-            },
-        );
+        let panic = Panic {
+            file,
+            line,
+            block,
+            thread,
+            message,
+        };
+        self.witness
+            .hear(self.launch.number(), panic.error(self.launch.kernel));
     }
 }
 

@@ -29,12 +29,10 @@ impl Memory {
     pub(crate) fn new(bytes: usize) -> Result<Self> {
         // Aligned by hand: only small alignments get the system's untouched zero pages.
         let layout = Layout::array::<u8>(bytes.saturating_add(ALIGNMENT)).ok();
-        // SAFETY: the size is not zero.
         let allocate = |layout| {
-            Some((
-                NonNull::new(unsafe { alloc::alloc_zeroed(layout) })?,
-                layout,
-            ))
+            // SAFETY: the size is not zero.
+            let start = unsafe { alloc::alloc_zeroed(layout) };
+            Some((NonNull::new(start)?, layout))
         };
         let refused = || Error::new(ErrorKind::OutOfMemory, "the system refused the allocation");
         let (start, layout) = layout.and_then(allocate).ok_or_else(refused)?;
@@ -77,6 +75,25 @@ impl Cores {
                         .add(piece.start)
                         .copy_to_nonoverlapping(pointer(to).add(piece.start), piece.len())
                 };
+            }
+        });
+    }
+
+    /// # Safety
+    /// As for `copy`, for each row.
+    pub(super) unsafe fn copy_rows(
+        &self,
+        starts: [u64; 2],
+        pitches: [usize; 2],
+        width: usize,
+        rows: usize,
+    ) {
+        self.share(rows, BYTES_PER_CORE.div_ceil(width), move |pieces| {
+            for row in pieces.flatten() {
+                let [from, to] =
+                    [0, 1].map(|end| pointer(starts[end]).wrapping_add(row * pitches[end]));
+                // SAFETY: the caller's promise.
+                unsafe { from.copy_to_nonoverlapping(to, width) };
             }
         });
     }

@@ -9,4 +9,5 @@ mod worker;
 
 pub(crate) use cores::Cores;
 pub(crate) use memory::{Memory, free_memory};
+pub(crate) use panics::message as panic_message;
 pub(crate) use worker::{Fence, Worker};

@@ -186,6 +186,25 @@ unsafe fn run(cores: &Cores, command: Command, witness: Arc<Witness>) {
                 pointer(to).copy_from_nonoverlapping(data.as_ptr(), data.len())
             }
             Command::Copy { from, to, bytes } => cores.copy(from, to, bytes),
+            Command::CopyRows {
+                from,
+                to,
+                pitches,
+                width,
+                rows,
+            } => {
+                cores.copy_rows([from, to], pitches, width, rows);
+            }
+            Command::Host(call) => call.run_once(),
+            Command::Graph(graph, _) => {
+                for command in graph.commands() {
+                    run(cores, command.clone(), graph.witness.clone());
+                }
+            }
+            Command::Prefetch { .. } => {}
+            Command::CopyAcross { .. } | Command::Foreign(_) => {
+                unreachable!("only a GPU's stream is given these")
+            }
         }
     }
 }

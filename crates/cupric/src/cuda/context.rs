@@ -4,10 +4,11 @@ use std::ffi::CStr;
 use std::ops::Deref;
 use std::sync::{Mutex, OnceLock, RwLock};
 
-use cupric_sys::driver::{CUctx_st, CUdevice, CUdevice_attribute, Driver};
+use cupric_sys::driver::{CUcontext, CUctx_st, CUdevice, CUdevice_attribute, CUevent_st, Driver};
 
 use super::kernels::Loaded;
 use super::panics::Slots;
+use super::peer::Peers;
 use super::{Handle, output};
 use crate::process::{DriverCall, Generation};
 use crate::{Error, ErrorKind, Properties, Result, Version};
@@ -44,6 +45,9 @@ pub(crate) struct Context {
     pub(crate) properties: Properties,
     pub(super) loaded: RwLock<Loaded>,
     pub(super) panic_slots: Mutex<Slots>,
+    pub(super) peers: Peers,
+    /// Follows the last work that used constant memory.
+    pub(super) constants_in_use: Mutex<Option<Handle<CUevent_st>>>,
 }
 
 /// The driver, with a context current on this thread.
@@ -76,7 +80,7 @@ impl Context {
         }
         // SAFETY: the pointer is valid for one write.
         let raw = output(|raw| unsafe { call!(driver.cuDevicePrimaryCtxRetain(raw, device)) })?;
-        Ok(Self {
+        let mut context = Self {
             driver,
             generation: Generation::current(),
             raw: Handle(raw),
@@ -85,7 +89,27 @@ impl Context {
             properties,
             loaded: RwLock::default(),
             panic_slots: Mutex::default(),
-        })
+            peers: Peers::default(),
+            constants_in_use: Mutex::default(),
+        };
+        let driver = context.bind()?;
+        // SAFETY: both pointers are valid for one write.
+        let highest = output(|highest| unsafe {
+            call!(driver.cuCtxGetStreamPriorityRange(&mut 0, highest))
+        })?;
+        // CUDA counts down from 0.
+        context.properties.max_priority = highest.unsigned_abs();
+        Ok(context)
+    }
+
+    pub(crate) fn raw(&self) -> CUcontext {
+        self.raw.0
+    }
+
+    pub(crate) fn make_current(&self) -> Result<()> {
+        let (driver, _call) = (self.driver, DriverCall::begin()?);
+        // SAFETY: we hold a reference to the context.
+        unsafe { call!(driver.cuCtxSetCurrent(self.raw.0)) }
     }
 
     /// Makes the context current. Another one that was is put back, since other libraries rely on it.
@@ -119,10 +143,10 @@ impl Context {
 
     /// False in the child of a fork, where a lock may belong to a thread that is gone.
     pub(super) fn is_ours(&self) -> bool {
-        self.generation.check().is_ok()
+        self.generation.is_current()
     }
 
-    pub(super) fn attribute(&self, which: CUdevice_attribute) -> Result<i32> {
+    pub(crate) fn attribute(&self, which: CUdevice_attribute) -> Result<i32> {
         attribute(&*self.bind()?, self.device, which)
     }
 
@@ -137,6 +161,7 @@ impl Drop for Context {
     fn drop(&mut self) {
         self.unload_kernels();
         self.free_panic_slots();
+        self.free_constants();
         if let (true, Ok(_call)) = (self.is_ours(), DriverCall::begin()) {
             // SAFETY: this gives up the reference that `open` took, and nothing of ours is left.
             _ = unsafe { self.driver.cuDevicePrimaryCtxRelease_v2(self.device) };
@@ -173,10 +198,11 @@ fn properties(driver: &Driver, device: CUdevice) -> Result<Properties> {
     let get = |which| attribute(driver, device, which).map(|value| value as usize);
     let mut name = [0u8; 256];
     // SAFETY: each pointer is valid for what is written, and the name keeps its last zero.
-    let (memory_bytes, version) = unsafe {
+    let (memory_bytes, uuid, version) = unsafe {
         call!(driver.cuDeviceGetName(name.as_mut_ptr().cast(), 255, device))?;
         (
             output(|bytes| call!(driver.cuDeviceTotalMem_v2(bytes, device)))?,
+            output(|uuid| call!(driver.cuDeviceGetUuid_v2(uuid, device)))?,
             output(|version| call!(driver.cuDriverGetVersion(version)))? as u32,
         )
     };
@@ -191,6 +217,7 @@ fn properties(driver: &Driver, device: CUdevice) -> Result<Properties> {
         driver_version: Some(Version::new(version / 1000, version % 1000 / 10)),
         multiprocessors: get(A::MULTIPROCESSOR_COUNT)?,
         max_shared_bytes: get(A::MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?,
+        uuid: Some(bytemuck::cast(uuid.bytes)),
         ..Properties::COMMON
     })
 }

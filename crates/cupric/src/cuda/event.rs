@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use cupric_sys::driver::{CUevent_flags, CUevent_st};
+use cupric_sys::driver::{CUevent, CUevent_flags, CUevent_st, Driver};
 
 use super::status::is_done;
 use super::{Context, Handle, Stream, output};
@@ -16,6 +16,7 @@ impl Event {
     pub(crate) fn record(stream: &Stream, is_timed: bool) -> Result<Self> {
         let context = stream.context.clone();
         let driver = context.bind()?;
+        stream.follow_shadowed(&driver)?;
         let flags = match is_timed {
             true => CUevent_flags::DEFAULT,
             false => CUevent_flags::DISABLE_TIMING,
@@ -27,6 +28,10 @@ impl Event {
         let event = Self { context, raw };
         // SAFETY: both handles are alive, and of one context.
         unsafe { call!(driver.cuEventRecord(raw.0, stream.raw.0)) }.map(|()| event)
+    }
+
+    pub(crate) fn raw(&self) -> CUevent {
+        self.raw.0
     }
 
     pub(crate) fn wait(&self) -> Result<()> {
@@ -57,4 +62,11 @@ impl Drop for Event {
         self.context
             .release(|driver| unsafe { call!(driver.cuEventDestroy_v2(self.raw.0)) });
     }
+}
+
+/// An event to record again and again. The caller destroys it.
+pub(super) fn untimed(driver: &Driver) -> Result<Handle<CUevent_st>> {
+    let flags = CUevent_flags::DISABLE_TIMING.0;
+    // SAFETY: the pointer is valid for one write.
+    output(|raw| unsafe { call!(driver.cuEventCreate(raw, flags)) }).map(Handle)
 }

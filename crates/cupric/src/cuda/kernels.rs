@@ -1,7 +1,6 @@
 //! Rust kernels on a GPU: loaded on first use, and launched.
 
 use std::collections::HashMap;
-use std::collections::hash_map::Entry;
 use std::ffi::c_void;
 use std::mem::offset_of;
 use std::ptr::null_mut;
@@ -32,7 +31,7 @@ pub(super) struct Loaded {
 
 #[derive(Clone, Copy)]
 pub(crate) struct Entries {
-    plain: Handle<CUfunc_st>,
+    pub(super) plain: Handle<CUfunc_st>,
     wide: Option<Handle<CUfunc_st>>,
 }
 
@@ -72,25 +71,25 @@ impl Context {
         Ok(*entries[kernel.number()].insert(Entries { plain, wide }))
     }
 
-    /// A function of PTX that is loaded once, and stays so.
     pub(super) fn function(&self, ptx: &'static str, name: &str) -> Result<Handle<CUfunc_st>> {
+        module::function(&*self.bind()?, self.module(ptx)?, name)
+    }
+
+    /// PTX that is loaded once, and stays so.
+    pub(super) fn module(&self, ptx: &'static str) -> Result<Handle<CUmod_st>> {
         let (driver, key) = (self.bind()?, ptx.as_ptr().addr());
         let loaded = || self.loaded.write().unwrap_or_else(PoisonError::into_inner);
-        let known = loaded().modules.get(&key).copied();
-        if let Some(known) = known {
-            return module::function(&driver, known, name);
+        if let Some(known) = loaded().modules.get(&key) {
+            return Ok(*known);
         }
         // Compiling may take seconds, during which other threads go on launching.
-        let fresh = module::load_ptx(&driver, ptx)?;
-        let kept = match loaded().modules.entry(key) {
-            Entry::Vacant(place) => *place.insert(fresh),
-            Entry::Occupied(first) => *first.get(),
-        };
+        let fresh = module::load(&driver, ptx.as_bytes())?;
+        let kept = *loaded().modules.entry(key).or_insert(fresh);
         if kept.0 != fresh.0 {
             // SAFETY: another thread was faster, and nothing has seen our copy.
             unsafe { call!(driver.cuModuleUnload(fresh.0)) }?;
         }
-        module::function(&driver, kept, name)
+        Ok(kept)
     }
 
     pub(super) fn unload_kernels(&mut self) {

@@ -7,11 +7,16 @@ macro_rules! call {
     };
 }
 
+mod constants;
 mod context;
 mod event;
+mod function;
+mod graph;
 mod kernels;
+mod memory;
 mod module;
 mod panics;
+mod peer;
 mod pool;
 mod repeat;
 mod status;
@@ -19,7 +24,11 @@ mod stream;
 
 pub(crate) use context::{Context, count};
 pub(crate) use event::Event;
+pub(crate) use function::{ForeignLaunch, Function};
+pub(crate) use graph::Graph;
 pub(crate) use kernels::Entries;
+pub(crate) use memory::Memory;
+pub(crate) use module::Module;
 pub(crate) use panics::PanicSlot;
 pub(crate) use pool::Pool;
 pub(crate) use stream::Stream;

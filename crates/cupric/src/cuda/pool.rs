@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use cupric_sys::driver::{
     CUdevice_attribute, CUmemAllocationType, CUmemLocationType, CUmemPool_attribute,
-    CUmemPoolHandle_st, CUmemPoolProps,
+    CUmemPoolHandle_st, CUmemPoolProps, CUmemoryPool,
 };
 
 use super::{Context, Handle, Stream, output};
@@ -32,58 +32,93 @@ impl Pool {
         };
         properties.location.type_ = CUmemLocationType::DEVICE;
         properties.location.anon1.id = context.device;
-        // By default every wait gives freed memory back, and the next allocation pays to map it again.
-        let (attribute, mut keep) = (CUmemPool_attribute::RELEASE_THRESHOLD, u64::MAX);
         let driver = context.bind()?;
-        // SAFETY: the pointers are valid, and this attribute is a `u64`.
-        unsafe {
-            let raw = output(|raw| call!(driver.cuMemPoolCreate(raw, &properties)))?;
-            pool.raw = Some(Handle(raw));
-            call!(driver.cuMemPoolSetAttribute(raw, attribute, (&raw mut keep).cast()))?;
-        }
-        Ok(pool)
+        // SAFETY: the pointers are valid.
+        let raw = Handle(output(|raw| unsafe {
+            call!(driver.cuMemPoolCreate(raw, &properties))
+        })?);
+        pool.raw = Some(raw);
+        // By default every wait gives freed memory back, and the next allocation pays to map it again.
+        pool.set_release_threshold(usize::MAX)?;
+        context.add_pool(raw).map(|()| pool)
+    }
+
+    pub(crate) fn raw(&self) -> Option<CUmemoryPool> {
+        self.raw.map(|pool| pool.0)
+    }
+
+    pub(crate) fn set_release_threshold(&self, bytes: usize) -> Result<()> {
+        let (driver, mut bytes) = (self.context.bind()?, bytes as u64);
+        let (attribute, value) = (
+            CUmemPool_attribute::RELEASE_THRESHOLD,
+            (&raw mut bytes).cast(),
+        );
+        // SAFETY: the pool is alive, and this attribute is a `u64`.
+        self.raw.map_or(Ok(()), |pool| unsafe {
+            call!(driver.cuMemPoolSetAttribute(pool.0, attribute, value))
+        })
+    }
+
+    pub(crate) fn reserved(&self) -> Result<Option<usize>> {
+        let (driver, attribute) = (
+            self.context.bind()?,
+            CUmemPool_attribute::RESERVED_MEM_CURRENT,
+        );
+        let get = |pool: Handle<_>| {
+            // SAFETY: the pool is alive, and this attribute has 64 bits.
+            output(|bytes: *mut usize| unsafe {
+                call!(driver.cuMemPoolGetAttribute(pool.0, attribute, bytes.cast()))
+            })
+        };
+        self.raw.map(get).transpose()
     }
 
     pub(crate) fn allocate(&self, bytes: usize, stream: &Stream) -> Result<u64> {
         let driver = self.context.bind()?;
         // SAFETY: the handles are alive, and the pointer is valid for one write.
-        output(|address| unsafe {
+        let address = output(|address| unsafe {
             match self.raw {
                 Some(pool) => {
                     call!(driver.cuMemAllocFromPoolAsync(address, bytes, pool.0, stream.raw.0))
                 }
                 None => call!(driver.cuMemAlloc_v2(address, bytes)),
             }
-        })
+        })?;
+        stream.lead_shadowed(&driver).map(|()| address)
     }
 
     /// # Safety
-    /// The address came from `allocate`, and the stream is past its every use.
-    pub(crate) unsafe fn free(&self, address: u64, stream: &Stream) {
+    /// The address came from `allocate`, and the stream, or else the host, is past its every use.
+    pub(crate) unsafe fn free(&self, address: u64, stream: Option<&Stream>) {
         // SAFETY: the caller's promise.
         self.context.release(|driver| unsafe {
-            match self.raw {
-                Some(_) => call!(driver.cuMemFreeAsync(address, stream.raw.0)),
-                None => stream
-                    .wait()
-                    .and_then(|()| call!(driver.cuMemFree_v2(address))),
+            match stream {
+                Some(stream) if self.raw.is_some() => {
+                    stream.follow_shadowed(driver)?;
+                    call!(driver.cuMemFreeAsync(address, stream.raw.0))
+                }
+                _ => {
+                    stream.map_or(Ok(()), Stream::wait)?;
+                    call!(driver.cuMemFree_v2(address))
+                }
             }
         });
     }
 
     /// Gives back the memory whose free the host has waited for.
-    pub(crate) fn trim(&self) -> Result<()> {
+    pub(crate) fn trim(&self, kept_bytes: usize) -> Result<()> {
         let driver = self.context.bind()?;
         // SAFETY: the pool is alive.
         self.raw.map_or(Ok(()), |pool| unsafe {
-            call!(driver.cuMemPoolTrimTo(pool.0, 0))
+            call!(driver.cuMemPoolTrimTo(pool.0, kept_bytes))
         })
     }
 }
 
 impl Drop for Pool {
     fn drop(&mut self) {
-        if let Some(pool) = self.raw {
+        if let Some(pool) = self.raw.filter(|_| self.context.is_ours()) {
+            self.context.remove_pool(pool);
             // SAFETY: the pool is ours. The driver keeps it until its queued frees have run.
             self.context
                 .release(|driver| unsafe { call!(driver.cuMemPoolDestroy(pool.0)) });

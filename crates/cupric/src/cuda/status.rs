@@ -22,6 +22,17 @@ pub(super) fn is_done(query: Result<()>) -> Result<bool> {
     }
 }
 
+/// Takes one status as success.
+pub(super) fn allow(outcome: Result<()>, status: CUresult) -> Result<()> {
+    outcome.or_else(|error| {
+        if is(&error, status) {
+            Ok(())
+        } else {
+            Err(error)
+        }
+    })
+}
+
 pub(super) fn is(error: &Error, status: CUresult) -> bool {
     error.code() == Some(status.0.into())
 }

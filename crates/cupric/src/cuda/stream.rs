@@ -1,45 +1,135 @@
-use std::sync::Arc;
+use std::ffi::c_void;
+use std::sync::{Arc, Mutex};
 
-use cupric_sys::driver::{CUstream, CUstream_flags, CUstream_st};
+use cupric_sys::driver::{
+    CU_STREAM_PER_THREAD, CUDA_MEMCPY2D, CUevent_st, CUmemorytype, CUstream, CUstream_flags,
+    CUstream_st, Driver,
+};
 
+use super::event::untimed;
 use super::kernels::Dispatch;
 use super::status::is_done;
 use super::{Context, Event, Handle, output};
-use crate::Result;
-use crate::stream::Command;
+use crate::deferral::Deferred;
+use crate::process::lock;
+use crate::stream::{Command, HostCall};
+use crate::{Error, Result};
 
 pub(crate) struct Stream {
     pub(super) context: Arc<Context>,
     pub(super) raw: Handle<CUstream_st>,
+    /// Set on a stream of ours that stands in for the per-thread default stream. That handle names
+    /// another stream on each thread, so events could not be recorded on it late.
+    shadow: Option<Mutex<Handle<CUevent_st>>>,
+    /// What keeps a foreign stream alive.
+    lender: Option<Deferred<Box<dyn Send + Sync>>>,
 }
 
 impl Stream {
-    pub(crate) fn new(context: &Arc<Context>) -> Result<Self> {
+    pub(crate) fn new(context: &Arc<Context>, priority: u32) -> Result<Self> {
         let driver = context.bind()?;
-        let flags = CUstream_flags::NON_BLOCKING.0;
+        let (flags, priority) = (CUstream_flags::NON_BLOCKING.0, -(priority as i32));
         // SAFETY: the pointer is valid for one write.
-        let raw = Handle(output(|raw| unsafe {
-            call!(driver.cuStreamCreate(raw, flags))
-        })?);
-        let context = context.clone();
-        Ok(Self { context, raw })
+        let raw = output(|raw| unsafe {
+            call!(driver.cuStreamCreateWithPriority(raw, flags, priority))
+        })?;
+        Ok(Self {
+            context: context.clone(),
+            raw: Handle(raw),
+            shadow: None,
+            lender: None,
+        })
+    }
+
+    /// # Safety
+    /// The stream is valid for as long as the lender lives.
+    pub(crate) unsafe fn foreign(
+        context: &Arc<Context>,
+        raw: CUstream,
+        lender: Box<dyn Send + Sync>,
+    ) -> Result<Self> {
+        let driver = context.bind()?;
+        if raw == CU_STREAM_PER_THREAD {
+            let mut stream = Self::new(context, 0)?;
+            stream.shadow = Some(Mutex::new(untimed(&driver)?));
+            return Ok(stream);
+        }
+        // SAFETY: the caller's promise, and the pointer is valid for one write.
+        if output(|found| unsafe { call!(driver.cuStreamGetCtx(raw, found)) })? != context.raw.0 {
+            let message = format!(
+                "the stream is not in the primary context of GPU {}",
+                context.index
+            );
+            return Err(Error::invalid(message));
+        }
+        Ok(Self {
+            context: context.clone(),
+            raw: Handle(raw),
+            shadow: None,
+            lender: Some(Deferred::new(lender)),
+        })
     }
 
     pub(crate) fn raw(&self) -> CUstream {
         self.raw.0
     }
 
+    pub(crate) fn priority(&self) -> Result<u32> {
+        let driver = self.context.bind()?;
+        // SAFETY: the stream is alive, and the pointer is valid for one write.
+        output(|priority| unsafe { call!(driver.cuStreamGetPriority(self.raw.0, priority)) })
+            .map(i32::unsigned_abs)
+    }
+
     /// # Safety
     /// The memory that the command names stays valid until it has run, and nothing races with it.
     #[inline]
     pub(crate) unsafe fn enqueue(&self, command: &Command) -> Result<()> {
-        let (driver, stream) = (self.context.bind()?, self.raw.0);
+        let driver = self.context.bind()?;
+        match command {
+            Command::Kernel(launch) if launch.constants.is_empty() && self.shadow.is_none() => {
+                // SAFETY: the caller's promise.
+                Dispatch::each_of(launch, |dispatch| unsafe {
+                    dispatch.launch(&driver, self.raw.0)
+                })
+            }
+            // SAFETY: the caller's promise.
+            _ => unsafe { self.enqueue_any(&driver, command) },
+        }
+    }
+
+    #[inline(never)]
+    unsafe fn enqueue_any(&self, driver: &Driver, command: &Command) -> Result<()> {
+        let uses_constants = match command {
+            Command::Graph(graph, _) => graph.uses_constants,
+            other => other.uses_constants(),
+        };
+        // SAFETY: the promise of `enqueue`'s caller.
+        let issue = || unsafe { self.issue(driver, command) };
+        self.follow_shadowed(driver)?;
+        let outcome = if uses_constants {
+            self.with_constants(driver, issue)
+        } else {
+            issue()
+        };
+        outcome.and(self.lead_shadowed(driver))
+    }
+
+    /// The driver's calls for a command, and no others, so that a graph can capture them.
+    ///
+    /// # Safety
+    /// As for `enqueue`.
+    pub(super) unsafe fn issue(&self, driver: &Driver, command: &Command) -> Result<()> {
+        let stream = self.raw.0;
         // SAFETY: the caller's promise.
         unsafe {
-            let launch = |dispatch: Dispatch<'_>| dispatch.launch(&driver, stream);
+            let launch = |dispatch: Dispatch<'_>| dispatch.launch(driver, stream);
             match *command {
                 Command::Nothing => Ok(()),
-                Command::Kernel(ref kernel) => Dispatch::each_of(kernel, launch),
+                Command::Kernel(ref kernel) => {
+                    self.copy_constants(driver, kernel)?;
+                    Dispatch::each_of(kernel, launch)
+                }
                 Command::Repeat { to, period, bytes } => {
                     self.context.repeat(to, period, bytes, launch)
                 }
@@ -49,11 +139,67 @@ impl Stream {
                     _ => call!(driver.cuMemsetD32Async(to, word.bits, count, stream)),
                 },
                 Command::Write { to, ref data } => {
-                    call!(driver.cuMemcpyHtoDAsync_v2(to, data.as_ptr().cast(), data.len(), stream))
+                    call!(driver.cuMemcpyAsync(
+                        to,
+                        data.as_ptr().expose_provenance() as u64,
+                        data.len(),
+                        stream
+                    ))
                 }
                 Command::Copy { from, to, bytes } => {
                     call!(driver.cuMemcpyAsync(to, from, bytes, stream))
                 }
+                Command::CopyRows {
+                    from,
+                    to,
+                    pitches,
+                    width,
+                    rows,
+                } => {
+                    let copy = CUDA_MEMCPY2D {
+                        srcMemoryType: CUmemorytype::UNIFIED,
+                        srcDevice: from,
+                        srcPitch: pitches[0],
+                        dstMemoryType: CUmemorytype::UNIFIED,
+                        dstDevice: to,
+                        dstPitch: pitches[1],
+                        WidthInBytes: width,
+                        Height: rows,
+                        ..Default::default()
+                    };
+                    call!(driver.cuMemcpy2DAsync_v2(&copy, stream))
+                }
+                Command::CopyAcross {
+                    from,
+                    to,
+                    bytes,
+                    contexts: [ref source, ref target],
+                } => {
+                    call!(driver.cuMemcpyPeerAsync(
+                        to,
+                        target.raw.0,
+                        from,
+                        source.raw.0,
+                        bytes,
+                        stream
+                    ))
+                }
+                Command::Prefetch { at, bytes, ref to } => {
+                    self.context.prefetch(at, bytes, to.as_ref(), stream)
+                }
+                Command::Foreign(ref foreign) => foreign.launch(driver, stream),
+                Command::Host(ref call) => {
+                    unsafe extern "C" fn run(call: *mut c_void) {
+                        // SAFETY: the driver passes the box below, once.
+                        unsafe { Box::from_raw(call.cast::<HostCall>()) }.run_once();
+                    }
+                    let call = Box::into_raw(Box::new(call.clone()));
+                    call!(driver.cuLaunchHostFunc(stream, Some(run), call.cast()))
+                        .inspect_err(|_| drop(Box::from_raw(call)))
+                }
+                Command::Graph(ref graph, _) => graph
+                    .on_gpu()
+                    .try_for_each(|graph| graph.launch(driver, stream)),
             }
         }
     }
@@ -62,11 +208,13 @@ impl Stream {
     pub(crate) fn follow(&self, event: &Event) -> Result<()> {
         let driver = self.context.bind()?;
         // SAFETY: both handles are alive.
-        unsafe { call!(driver.cuStreamWaitEvent(self.raw.0, event.raw.0, 0)) }
+        unsafe { call!(driver.cuStreamWaitEvent(self.raw.0, event.raw.0, 0)) }?;
+        self.lead_shadowed(&driver)
     }
 
     pub(crate) fn wait(&self) -> Result<()> {
         let driver = self.context.bind()?;
+        self.follow_shadowed(&driver)?;
         // SAFETY: the stream is alive.
         unsafe { call!(driver.cuStreamSynchronize(self.raw.0)) }
     }
@@ -74,14 +222,46 @@ impl Stream {
     pub(crate) fn is_done(&self) -> Result<bool> {
         let driver = self.context.bind()?;
         // SAFETY: the stream is alive.
-        is_done(unsafe { call!(driver.cuStreamQuery(self.raw.0)) })
+        let is_idle = |stream| is_done(unsafe { call!(driver.cuStreamQuery(stream)) });
+        Ok(is_idle(self.raw.0)? && (self.shadow.is_none() || is_idle(CU_STREAM_PER_THREAD)?))
+    }
+
+    /// Puts a stand-in after the calling thread's default stream.
+    #[inline]
+    pub(super) fn follow_shadowed(&self, driver: &Driver) -> Result<()> {
+        self.chain(driver, CU_STREAM_PER_THREAD, self.raw.0)
+    }
+
+    /// Puts the calling thread's default stream after its stand-in.
+    #[inline]
+    pub(super) fn lead_shadowed(&self, driver: &Driver) -> Result<()> {
+        self.chain(driver, self.raw.0, CU_STREAM_PER_THREAD)
+    }
+
+    #[inline]
+    fn chain(&self, driver: &Driver, first: CUstream, second: CUstream) -> Result<()> {
+        let Some(event) = self.shadow.as_ref().map(lock) else {
+            return Ok(());
+        };
+        // SAFETY: the handles are alive.
+        unsafe {
+            call!(driver.cuEventRecord(event.0, first))?;
+            call!(driver.cuStreamWaitEvent(second, event.0, 0))
+        }
     }
 }
 
 impl Drop for Stream {
     fn drop(&mut self) {
-        // SAFETY: the stream is ours. The driver lets its queued work finish.
-        self.context
-            .release(|driver| unsafe { call!(driver.cuStreamDestroy_v2(self.raw.0)) });
+        if self.lender.is_some() {
+            return;
+        }
+        // SAFETY: the handles are ours. The driver lets their queued work finish.
+        self.context.release(|driver| unsafe {
+            let shadow = self.shadow.as_ref().map_or(Ok(()), |event| {
+                call!(driver.cuEventDestroy_v2(lock(event).0))
+            });
+            shadow.and(call!(driver.cuStreamDestroy_v2(self.raw.0)))
+        });
     }
 }

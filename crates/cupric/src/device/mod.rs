@@ -1,26 +1,33 @@
+mod attribute;
+mod peer;
 mod properties;
 mod select;
 
 use std::fmt;
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 
+use cupric_sys::driver::CUcontext;
 pub(crate) use properties::{MAX_BLOCK_SIZE, MAX_BLOCK_THREADS, MAX_GRID_SIZE};
 pub use properties::{Properties, Version};
 
+use crate::deferral::Deferred;
+use crate::memory::Ledger;
 use crate::process::{Generation, lock};
-use crate::stream::{Queue, Retired};
-use crate::{ErrorKind, Result, Stream, cpu, cuda};
+use crate::stream::{Engine, Queue, Retired, release_chunks};
+use crate::{Error, ErrorKind, Pool, Result, Stream, cpu, cuda, graph};
 
 /// A GPU, or the CPU in a GPU's role.
 ///
 /// It is a cheap handle that any thread may use. A GPU is used through its primary context, which
 /// the runtime API and other libraries share.
 #[derive(Clone)]
-pub struct Device(Arc<Inner>);
+pub struct Device(Deferred<Arc<Inner>>);
 
 struct Inner {
     backend: Backend,
     generation: Generation,
+    ledger: Arc<Ledger>,
+    other_ledgers: Mutex<Vec<Weak<Ledger>>>,
     queues: Mutex<Vec<Weak<Queue>>>,
     /// What dropped streams left running.
     retired: Mutex<Vec<Retired>>,
@@ -28,12 +35,7 @@ struct Inner {
 
 pub(crate) enum Backend {
     Cpu(&'static cpu::Cores),
-    Cuda(Gpu),
-}
-
-pub(crate) struct Gpu {
-    pub(crate) context: Arc<cuda::Context>,
-    pub(crate) pool: cuda::Pool,
+    Cuda(Arc<cuda::Context>),
 }
 
 impl Device {
@@ -44,10 +46,12 @@ impl Device {
 
     /// A GPU's number, as [`Device::gpu`] takes it.
     pub fn gpu_index(&self) -> Option<usize> {
-        match self.backend() {
-            Backend::Cpu(_) => None,
-            Backend::Cuda(gpu) => Some(gpu.context.index),
-        }
+        Some(self.context()?.index)
+    }
+
+    /// A GPU's primary context, valid while this device is open.
+    pub fn as_raw(&self) -> Option<CUcontext> {
+        Some(self.context()?.raw())
     }
 
     /// Its name, size and limits.
@@ -55,7 +59,7 @@ impl Device {
     pub fn properties(&self) -> &Properties {
         match self.backend() {
             Backend::Cpu(cores) => &cores.properties,
-            Backend::Cuda(gpu) => &gpu.context.properties,
+            Backend::Cuda(context) => &context.properties,
         }
     }
 
@@ -63,26 +67,46 @@ impl Device {
     pub fn free_memory_bytes(&self) -> Result<usize> {
         match self.backend() {
             Backend::Cpu(_) => Ok(cpu::free_memory()),
-            Backend::Cuda(gpu) => gpu.context.free_memory(),
+            Backend::Cuda(context) => context.free_memory(),
         }
     }
 
-    /// A new stream.
-    pub fn stream(&self) -> Result<Stream> {
+    /// The pool that [`Stream::alloc`] and its kin take from.
+    pub fn pool(&self) -> Pool {
+        Pool::of(self, self.ledger().clone())
+    }
+
+    /// A pool with a limit and statistics of its own.
+    pub fn new_pool(&self) -> Result<Pool> {
         self.check_usable()?;
-        let queue = Arc::new(self.with_memory(|| Queue::new(self))?);
-        let mut queues = lock(&self.0.queues);
-        if queues.len() == queues.capacity() {
-            queues.retain(|queue| queue.strong_count() > 0);
-        }
-        queues.push(Arc::downgrade(&queue));
+        let ledger = Ledger::new(self.context())?;
+        remember(&self.0.other_ledgers, &ledger);
+        Ok(Pool::of(self, ledger))
+    }
+
+    /// A new stream, of the lowest priority.
+    pub fn stream(&self) -> Result<Stream> {
+        self.stream_with_priority(0)
+    }
+
+    /// A new stream whose waiting blocks go before those of a lower priority. A priority above
+    /// [`Properties::max_priority`] counts as that.
+    pub fn stream_with_priority(&self, priority: u32) -> Result<Stream> {
+        let priority = priority.min(self.properties().max_priority);
+        self.check_usable()?;
+        self.with_memory(|| self.stream_on(Engine::new(self, priority)?))
+    }
+
+    pub(crate) fn stream_on(&self, engine: Engine) -> Result<Stream> {
+        let queue = Arc::new(Queue::new(self, engine)?);
+        remember(&self.0.queues, &queue);
         Ok(Stream::of(queue))
     }
 
     /// Waits for every stream of this device, dropped ones too, and reports the first failure.
     pub fn synchronize(&self) -> Result<()> {
-        self.check_usable()?;
-        let queues = self.queues();
+        self.check_live()?;
+        let queues = alive(&self.0.queues);
         let outcome = queues
             .iter()
             .map(|queue| queue.synchronize())
@@ -94,20 +118,38 @@ impl Device {
             .fold(outcome, Result::and)
     }
 
-    fn new(backend: Backend) -> Self {
-        Self(Arc::new(Inner {
+    fn new(backend: Backend) -> Result<Self> {
+        Ok(Self(Deferred::new(Arc::new(Inner {
+            ledger: Ledger::new(backend.context())?,
             backend,
             generation: Generation::current(),
+            other_ledgers: Mutex::default(),
             queues: Mutex::default(),
             retired: Mutex::default(),
-        }))
+        }))))
     }
 
-    fn queues(&self) -> Vec<Arc<Queue>> {
-        lock(&self.0.queues)
-            .iter()
-            .filter_map(Weak::upgrade)
-            .collect()
+    #[inline]
+    pub(crate) fn context(&self) -> Option<&Arc<cuda::Context>> {
+        self.backend().context()
+    }
+
+    /// The context for something that the CPU device cannot do.
+    pub(crate) fn gpu_for(&self, what: &str) -> Result<&Arc<cuda::Context>> {
+        self.check_usable()?;
+        self.context().ok_or_else(|| {
+            let why = Self::why_no_gpu()
+                .map_or("the CPU device was asked for".into(), |why| why.to_string());
+            Error::new(
+                ErrorKind::Unavailable,
+                format!("{what} needs a GPU, but {self} is in use: {why}"),
+            )
+        })
+    }
+
+    #[inline]
+    pub(crate) fn ledger(&self) -> &Arc<Ledger> {
+        &self.0.ledger
     }
 
     #[inline]
@@ -119,6 +161,13 @@ impl Device {
     #[inline]
     pub(crate) fn check_usable(&self) -> Result<()> {
         self.0.generation.check()
+    }
+
+    /// For a call that needs work to have really run.
+    #[inline]
+    pub(crate) fn check_live(&self) -> Result<()> {
+        self.check_usable()?;
+        graph::check_not_capturing()
     }
 
     pub(crate) fn retire(&self, stream: Retired) {
@@ -145,30 +194,62 @@ impl Device {
 
     #[cold]
     fn reclaim(&self) -> Result<()> {
-        self.queues()
+        self.wait_idle()?;
+        let others = alive(&self.0.other_ledgers);
+        others
+            .iter()
+            .chain([self.ledger()])
+            .try_for_each(|ledger| ledger.trim(0))
+    }
+
+    /// Waits, and leaves failures for a later wait to report.
+    pub(crate) fn wait_idle(&self) -> Result<()> {
+        self.check_usable()?;
+        alive(&self.0.queues)
             .iter()
             .try_for_each(|queue| queue.wait_idle())?;
         let retired = lock(&self.0.retired).clone();
-        retired.iter().try_for_each(Retired::wait)?;
-        match self.backend() {
-            Backend::Cpu(_) => Ok(()),
-            Backend::Cuda(gpu) => gpu.pool.trim(),
+        retired.iter().try_for_each(Retired::wait)
+    }
+}
+
+impl Backend {
+    #[inline]
+    fn context(&self) -> Option<&Arc<cuda::Context>> {
+        match self {
+            Self::Cpu(_) => None,
+            Self::Cuda(context) => Some(context),
         }
     }
+}
+
+fn remember<T>(list: &Mutex<Vec<Weak<T>>>, item: &Arc<T>) {
+    let mut list = lock(list);
+    if list.len() == list.capacity() {
+        list.retain(|item| item.strong_count() > 0);
+    }
+    list.push(Arc::downgrade(item));
+}
+
+fn alive<T>(list: &Mutex<Vec<Weak<T>>>) -> Vec<Arc<T>> {
+    lock(list).iter().filter_map(Weak::upgrade).collect()
 }
 
 impl Drop for Inner {
     fn drop(&mut self) {
         // Work on a GPU uses the context's modules and panic records. The CPU's owns all it needs.
-        if let Backend::Cuda(_) = self.backend {
-            for stream in self
-                .retired
-                .get_mut()
-                .unwrap_or_else(PoisonError::into_inner)
-            {
-                _ = stream.wait();
-            }
+        let (Backend::Cuda(context), true) = (&self.backend, self.generation.is_current()) else {
+            return;
+        };
+        let retired = self
+            .retired
+            .get_mut()
+            .unwrap_or_else(PoisonError::into_inner);
+        let may_be_running = |stream: &Retired| stream.wait().is_err_and(|error| !error.is_fatal());
+        if retired.iter().any(may_be_running) {
+            std::mem::forget((context.clone(), std::mem::take(retired)));
         }
+        release_chunks();
     }
 }
 

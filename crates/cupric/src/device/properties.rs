@@ -26,6 +26,10 @@ pub struct Properties {
     pub max_grid_size: Dim3,
     /// The most shared memory for a block.
     pub max_shared_bytes: usize,
+    /// The highest priority of a stream. 0 on the CPU, whose streams are all alike.
+    pub max_priority: u32,
+    /// What names a GPU in every process, and in `nvidia-smi`. `None` on the CPU.
+    pub uuid: Option<[u8; 16]>,
 }
 
 impl Properties {
@@ -41,6 +45,8 @@ impl Properties {
         max_block_size: MAX_BLOCK_SIZE,
         max_grid_size: MAX_GRID_SIZE,
         max_shared_bytes: 0,
+        max_priority: 0,
+        uuid: None,
     };
 }
 

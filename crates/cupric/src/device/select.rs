@@ -1,14 +1,20 @@
 //! Finds and opens devices.
 
+use std::cell::RefCell;
 use std::env;
 use std::sync::{Arc, Mutex, Once, Weak};
 
-use super::{Backend, Device, Gpu, Inner};
-use crate::cuda::{self, Context, Pool};
+use super::{Backend, Device, Inner};
+use crate::cuda::{self, Context};
+use crate::deferral::{Deferred, check_outside_callback};
 use crate::process::lock;
 use crate::{Error, ErrorKind, Result, cpu};
 
 const SETTING: &str = "CUPRIC_DEVICE";
+
+thread_local! {
+    static CURRENT: RefCell<Option<Device>> = const { RefCell::new(None) };
+}
 
 impl Device {
     /// The first GPU, or the CPU if there is no usable one.
@@ -41,12 +47,35 @@ impl Device {
     /// Opening one takes some tenths of a second, and it closes with its last handle, so keep one.
     pub fn gpu(index: usize) -> Result<Self> {
         Self::open(Some(index), || {
-            let context = Arc::new(Context::open(index)?);
-            Ok(Backend::Cuda(Gpu {
-                pool: Pool::new(&context)?,
-                context,
-            }))
+            Ok(Backend::Cuda(Arc::new(Context::open(index)?)))
         })
+    }
+
+    /// Opens every usable GPU, and then the CPU device.
+    pub fn all() -> Result<Vec<Self>> {
+        let is_usable = |gpu: &Result<Self>| !matches!(gpu, Err(error) if error.kind() == ErrorKind::Unavailable);
+        (0..Self::gpu_count())
+            .map(Self::gpu)
+            .filter(is_usable)
+            .chain([Self::cpu()])
+            .collect()
+    }
+
+    /// This thread's device: the one last given to [`set_current`](Self::set_current) here, or else
+    /// [`best`](Self::best). No call of cupric's depends on it.
+    pub fn current() -> Result<Self> {
+        let current = CURRENT.try_with(|current| current.borrow().clone());
+        current.ok().flatten().map_or_else(Self::best, Ok)
+    }
+
+    /// Makes this the thread's device. A GPU also becomes current for the runtime API and for other
+    /// libraries, and stays open while it is so.
+    pub fn set_current(&self) -> Result<()> {
+        self.check_usable()?;
+        self.context()
+            .map_or(Ok(()), |context| context.make_current())?;
+        _ = CURRENT.try_with(|current| current.replace(Some(self.clone())));
+        Ok(())
     }
 
     /// The number of GPUs: 0 without a driver.
@@ -57,13 +86,15 @@ impl Device {
     /// All handles to one device share its state.
     fn open(index: Option<usize>, backend: impl FnOnce() -> Result<Backend>) -> Result<Self> {
         static OPEN: Mutex<Vec<(Option<usize>, Weak<Inner>)>> = Mutex::new(Vec::new());
+        check_outside_callback()?;
         let mut open = lock(&OPEN);
         let same = open.iter().filter(|(other, _)| *other == index);
-        let mut known = same.filter_map(|(_, device)| device.upgrade().map(Self));
+        let mut known =
+            same.filter_map(|(_, device)| device.upgrade().map(Deferred::new).map(Self));
         if let Some(device) = known.find(|device| device.check_usable().is_ok()) {
             return Ok(device);
         }
-        let device = Self::new(backend()?);
+        let device = Self::new(backend()?)?;
         open.retain(|(other, _)| *other != index);
         open.push((index, Arc::downgrade(&device.0)));
         Ok(device)

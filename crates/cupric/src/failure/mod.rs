@@ -27,7 +27,7 @@ pub(crate) struct Panic {
 }
 
 impl Panic {
-    fn error(&self, kernel: &Kernel) -> Error {
+    pub(crate) fn error(&self, kernel: &Kernel) -> Error {
         let (name, message) = (kernel.name, &self.message);
         let [block, thread] =
             [self.block, self.thread].map(|at| Dim3::from(at.map(|i| i as usize)));

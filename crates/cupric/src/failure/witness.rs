@@ -2,40 +2,38 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, OnceLock};
 
-use super::Panic;
 use crate::cuda::PanicSlot;
-use crate::device::Backend;
 use crate::launch::generated::{KERNEL_NUMBER_BITS, Kernel};
 use crate::{Device, Error, Result};
 
-/// Learns which of a stream's launches panic. It keeps one message, so a stream takes a new witness
-/// once it has reported that.
+/// Learns which of a stream's launches and callbacks panic. It keeps one message, so a stream takes
+/// a new witness once it has reported that.
 pub(crate) struct Witness {
-    record: Record,
+    slot: Option<PanicSlot>,
+    first_on_host: OnceLock<(u64, Error)>,
+    last_on_host: AtomicU64,
+    /// A graph's launches keep their numbers, so a panic may belong to any replay not yet cleared.
+    is_of_graph: bool,
     /// The launches up to this one have ended without a panic.
     cleared: AtomicU64,
     is_reported: AtomicBool,
 }
 
-enum Record {
-    Cuda(PanicSlot),
-    Cpu {
-        first: OnceLock<(u64, Panic)>,
-        last: AtomicU64,
-    },
-}
-
 impl Witness {
     pub(crate) fn new(device: &Device) -> Result<Arc<Self>> {
-        let record = match device.backend() {
-            Backend::Cuda(gpu) => Record::Cuda(PanicSlot::new(&gpu.context)?),
-            Backend::Cpu(_) => Record::Cpu {
-                first: OnceLock::new(),
-                last: AtomicU64::new(0),
-            },
-        };
+        Self::with(device, false)
+    }
+
+    pub(crate) fn of_graph(device: &Device) -> Result<Arc<Self>> {
+        Self::with(device, true)
+    }
+
+    fn with(device: &Device, is_of_graph: bool) -> Result<Arc<Self>> {
         Ok(Arc::new(Self {
-            record,
+            slot: device.context().map(PanicSlot::new).transpose()?,
+            first_on_host: OnceLock::new(),
+            last_on_host: AtomicU64::new(0),
+            is_of_graph,
             cleared: AtomicU64::new(0),
             is_reported: AtomicBool::new(false),
         }))
@@ -50,27 +48,13 @@ impl Witness {
     /// Where a GPU thread reports.
     #[inline]
     pub(crate) fn address(&self) -> u64 {
-        match &self.record {
-            Record::Cuda(slot) => slot.address,
-            Record::Cpu { .. } => 0,
-        }
+        self.slot.as_ref().map_or(0, |slot| slot.address)
     }
 
-    /// How the CPU device reports.
-    pub(crate) fn hear(&self, tag: u64, panic: Panic) {
-        if let Record::Cpu { first, last } = &self.record {
-            last.store(tag, Release);
-            first.get_or_init(|| (tag, panic));
-        }
-    }
-
-    fn tags(&self) -> (u64, u64) {
-        match &self.record {
-            Record::Cuda(slot) => slot.tags(),
-            Record::Cpu { first, last } => {
-                (first.get().map_or(0, |first| first.0), last.load(Acquire))
-            }
-        }
+    /// How the CPU device and callbacks report.
+    pub(crate) fn hear(&self, launch: u64, error: Error) {
+        self.last_on_host.fetch_max(launch, Release);
+        self.first_on_host.get_or_init(|| (launch, error));
     }
 
     #[inline]
@@ -84,22 +68,30 @@ impl Witness {
     }
 
     /// Fails if one of some launches, which have ended, may have panicked.
-    pub(super) fn check(&self, from: u64, to: u64) -> Result<(), Error> {
-        let (first_tag, last_tag) = self.tags();
-        let [first, last] =
-            [first_tag, last_tag.max(first_tag)].map(|tag| tag >> KERNEL_NUMBER_BITS);
-        if first == 0 || to < first {
+    pub(super) fn check(&self, from: u64, to: u64) -> Result<()> {
+        let (first_tag, last_tag) = self.slot.as_ref().map_or((0, 0), PanicSlot::tags);
+        let on_gpu = Some(first_tag >> KERNEL_NUMBER_BITS).filter(|launch| *launch > 0);
+        let on_host = self.first_on_host.get();
+        let first = on_gpu
+            .into_iter()
+            .chain(on_host.map(|(launch, _)| *launch))
+            .min();
+        let Some(first) = first.filter(|first| *first <= to && self.cleared() < to) else {
             self.cleared.fetch_max(to, Relaxed);
             return Ok(());
-        }
-        if last < from {
+        };
+        let last = (last_tag >> KERNEL_NUMBER_BITS).max(self.last_on_host.load(Acquire));
+        if last.max(first) < from && !self.is_of_graph {
             return Ok(());
         }
         self.is_reported.store(true, Relaxed);
-        let kernel = Kernel::numbered(first_tag as usize % (1 << KERNEL_NUMBER_BITS));
-        Err(match &self.record {
-            Record::Cuda(slot) => slot.panic().error(kernel),
-            Record::Cpu { first, .. } => first.wait().1.error(kernel),
-        })
+        match (on_host, &self.slot) {
+            (Some((launch, error)), _) if *launch == first => Err(error.clone()),
+            (_, slot) => {
+                let kernel = Kernel::numbered(first_tag as usize % (1 << KERNEL_NUMBER_BITS));
+                slot.iter()
+                    .try_for_each(|slot| Err(slot.panic().error(kernel)))
+            }
+        }
     }
 }

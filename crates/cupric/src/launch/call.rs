@@ -6,7 +6,7 @@ use bytemuck::{NoUninit, Pod};
 use cupric_kernel::entry::{Header, Shape};
 use smallvec::SmallVec;
 
-use super::generated::Kernel;
+use super::generated::{BufferArgument, Kernel};
 use super::geometry::Geometry;
 use super::{Arguments, Code, Extent, KernelLaunch, Launch};
 use crate::device::Backend;
@@ -37,6 +37,10 @@ enum Role {
     /// With the threads that it needs along `x` and `y`.
     Tile {
         threads: [usize; 2],
+    },
+    Constant {
+        len: usize,
+        most: usize,
     },
     Other,
 }
@@ -76,6 +80,18 @@ impl<'a> Call<'a> {
         self.buffer(
             name,
             Role::Slice { len },
+            view.region,
+            Mode::Read,
+            flat(len),
+        );
+    }
+
+    #[inline]
+    pub fn constant<T: Pod, const N: usize>(&mut self, name: &'static str, view: View<'a, T>) {
+        let len = view.len();
+        self.buffer(
+            name,
+            Role::Constant { len, most: N },
             view.region,
             Mode::Read,
             flat(len),
@@ -144,7 +160,12 @@ impl<'a> Call<'a> {
             shape.rows,
             shape.stride,
         ]);
-        self.accesses.push(region.access(mode));
+        let argument = (self.arguments.len() - size_of::<BufferArgument>()) as u16;
+        self.accesses.push(Access {
+            region,
+            mode,
+            argument,
+        });
         self.buffers.push((name, role));
     }
 
@@ -163,9 +184,9 @@ impl<'a> Call<'a> {
         device.check_usable()?;
         let code = match device.backend() {
             Backend::Cpu(_) => Code::Cpu(kernel.cpu_entries.best()),
-            Backend::Cuda(gpu) => Code::Cuda(
+            Backend::Cuda(context) => Code::Cuda(
                 device
-                    .with_memory(|| gpu.context.entries(kernel))
+                    .with_memory(|| context.entries(kernel))
                     .map_err(named)?,
             ),
         };
@@ -178,6 +199,7 @@ impl<'a> Call<'a> {
             arguments: std::mem::take(&mut self.arguments),
             single_below,
             wide_len,
+            constants: self.constants(),
         });
         // SAFETY: the kernel reaches memory only through the buffers that it was given.
         unsafe { stream.queue.submit(&mut command, &self.accesses) }.map_err(named)
@@ -197,12 +219,22 @@ impl<'a> Call<'a> {
                 "it needs {shared} bytes of shared memory, but a block on {device} has {room}"
             ));
         }
+        if self.launch.shared_bytes > 0 {
+            return Err("it has no shared memory that is sized at launch".into());
+        }
         for (index, (access, &(name, role))) in self.accesses.iter().zip(&self.buffers).enumerate()
         {
-            if access.region.device() != device {
+            if !access.region.is_reached_by(device) {
+                return Err(access
+                    .region
+                    .out_of_reach(device, &format!("`{name}`"))
+                    .to_string());
+            }
+            if let Role::Constant { len, most } = role
+                && len > most
+            {
                 return Err(format!(
-                    "`{name}` is on {}, but the stream is on {device}",
-                    access.region.device()
+                    "`{name}` has {len} elements, but its constant memory holds {most}"
                 ));
             }
             let clashes = |other: &Access<'_>| {
@@ -228,6 +260,15 @@ impl<'a> Call<'a> {
         Ok(geometry)
     }
 
+    #[inline]
+    fn constants(&self) -> Vec<(usize, usize)> {
+        let buffers = self.accesses.iter().zip(&self.buffers);
+        let constants = buffers.filter(|(_, (_, role))| matches!(role, Role::Constant { .. }));
+        constants
+            .map(|(access, _)| (access.argument.into(), access.region.len))
+            .collect()
+    }
+
     /// [`KernelLaunch::single_below`] and [`KernelLaunch::wide_len`].
     #[inline]
     fn element_wise_lengths(&self, geometry: &Geometry) -> (usize, usize) {
@@ -238,7 +279,7 @@ impl<'a> Call<'a> {
                 Role::Out { len } => {
                     (shortest, longest_out) = (shortest.min(len), longest_out.max(len))
                 }
-                Role::Tile { .. } | Role::Other => {}
+                Role::Tile { .. } | Role::Constant { .. } | Role::Other => {}
             }
         }
         if geometry.along(0) != geometry.threads || longest_out > geometry.threads {

@@ -10,16 +10,16 @@ use crate::device::{MAX_BLOCK_SIZE, MAX_BLOCK_THREADS, MAX_GRID_SIZE};
 const MOST_THREADS: usize = 1 << 62;
 
 #[derive(Clone, Copy)]
-pub(super) struct Geometry {
-    pub(super) grid: [usize; 3],
-    pub(super) block: [usize; 3],
-    pub(super) threads: usize,
+pub(crate) struct Geometry {
+    pub(crate) grid: [usize; 3],
+    pub(crate) block: [usize; 3],
+    pub(crate) threads: usize,
 }
 
 impl Geometry {
     /// Or what is wrong with the launch.
     #[inline]
-    pub(super) fn new(extent: Extent, fixed_block: Option<[usize; 3]>) -> Result<Self, String> {
+    pub(crate) fn new(extent: Extent, fixed_block: Option<[usize; 3]>) -> Result<Self, String> {
         let (grid, block) = match extent {
             Extent::Grid { blocks, threads } => (blocks.into(), threads.into()),
             Extent::Over(Dim3 { x, y: 1, z: 1 }) if fixed_block.is_none() => {
@@ -62,7 +62,7 @@ impl Geometry {
     }
 
     /// The threads along an axis.
-    pub(super) fn along(&self, axis: usize) -> usize {
+    pub(crate) fn along(&self, axis: usize) -> usize {
         self.grid[axis] * self.block[axis]
     }
 }

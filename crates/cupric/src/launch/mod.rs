@@ -10,7 +10,8 @@ use cupric_kernel::Dim3;
 use cupric_kernel::entry::{self, Header};
 use smallvec::SmallVec;
 
-use self::generated::Kernel;
+use self::generated::{KERNEL_NUMBER_BITS, Kernel};
+pub(crate) use self::geometry::Geometry;
 use crate::failure::Witness;
 use crate::{Stream, cuda};
 
@@ -18,12 +19,23 @@ use crate::{Stream, cuda};
 #[derive(Clone, Copy, Debug)]
 #[must_use = "pass it to a kernel"]
 pub struct Launch<'a> {
-    stream: &'a Stream,
-    extent: Extent,
+    pub(crate) stream: &'a Stream,
+    pub(crate) extent: Extent,
+    pub(crate) shared_bytes: usize,
+}
+
+impl Launch<'_> {
+    /// Gives each block of a [`Function`](crate::Function) this much `extern __shared__` memory.
+    pub fn shared_bytes(self, shared_bytes: usize) -> Self {
+        Self {
+            shared_bytes,
+            ..self
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
-enum Extent {
+pub(crate) enum Extent {
     Over(Dim3),
     Grid { blocks: Dim3, threads: Dim3 },
 }
@@ -37,6 +49,7 @@ impl Stream {
         Launch {
             stream: self,
             extent: Extent::Over(threads.into()),
+            shared_bytes: 0,
         }
     }
 
@@ -49,6 +62,7 @@ impl Stream {
                 blocks: blocks.into(),
                 threads: threads.into(),
             },
+            shared_bytes: 0,
         }
     }
 }
@@ -65,6 +79,8 @@ pub(crate) struct KernelLaunch {
     pub(crate) single_below: usize,
     /// The length of every `Out` if the launch may take a wide entry, or else 0.
     pub(crate) wide_len: usize,
+    /// For each `Constant`, where its address is among the arguments, and its bytes.
+    pub(crate) constants: Vec<(usize, usize)>,
 }
 
 /// A [`Header`], then the kernel's own.
@@ -89,7 +105,11 @@ impl KernelLaunch {
         self.arguments[..size_of::<Header>()].copy_from_slice(bytemuck::bytes_of(&header));
     }
 
-    pub(crate) fn tag(&self) -> u64 {
-        bytemuck::pod_read_unaligned(&self.arguments[offset_of!(Header, tag)..][..size_of::<u64>()])
+    pub(crate) fn number(&self) -> u64 {
+        word_at(&self.arguments, offset_of!(Header, tag)) >> KERNEL_NUMBER_BITS
     }
+}
+
+pub(crate) fn word_at(arguments: &[u8], offset: usize) -> u64 {
+    bytemuck::pod_read_unaligned(&arguments[offset..][..size_of::<u64>()])
 }

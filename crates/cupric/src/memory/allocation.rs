@@ -1,88 +1,109 @@
 //! A block of memory, freed once every stream is past it.
 
+use std::mem::{self, ManuallyDrop};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use super::history::History;
-use super::{ALIGNMENT, shortage};
-use crate::device::Backend;
+use super::pool::Block;
+use super::{ALIGNMENT, MemoryKind, Region};
+use crate::Device;
 use crate::stream::{Engine, Queue, Stamp};
-use crate::{Device, ErrorKind, Result, cpu};
 
 pub(crate) struct Allocation {
-    pub(super) address: u64,
     pub(super) history: Mutex<History>,
+    pub(crate) address: u64,
+    pub(crate) device: Device,
+    pub(super) kind: MemoryKind,
+    pub(crate) bytes: usize,
     owner: Owner,
-    pub(super) device: Device,
 }
 
 /// What must be done to free the memory.
-enum Owner {
+pub(crate) enum Owner {
     Nobody,
-    Cpu(cpu::Memory),
-    Pool,
+    /// It goes back in stream order.
+    Pool(Block),
+    /// Its owner's work on this stream must follow ours.
+    Lender(Arc<Queue>),
+    /// The host waits, and then drops this.
+    Held(#[allow(dead_code, reason = "it is only dropped")] Box<dyn Send + Sync>),
 }
 
 impl Allocation {
-    /// Memory that is ready once the queue has got this far.
-    pub(super) fn new(queue: &Arc<Queue>, bytes: usize) -> Result<Arc<Self>> {
-        let device = &queue.device;
-        let allocate = |engine: &Engine| match (device.backend(), engine) {
-            _ if bytes == 0 => Ok((ALIGNMENT as u64, Owner::Nobody)),
-            (Backend::Cuda(gpu), Engine::Cuda(stream)) => {
-                Ok((gpu.pool.allocate(bytes, stream)?, Owner::Pool))
-            }
-            _ => cpu::Memory::new(bytes).map(|memory| (memory.address(), Owner::Cpu(memory))),
+    /// Memory that is ready once the queue has got as far as the tick.
+    #[inline]
+    pub(crate) fn new(
+        (queue, tick): (&Arc<Queue>, u64),
+        (address, bytes): (u64, usize),
+        kind: MemoryKind,
+        owner: Owner,
+    ) -> Arc<Self> {
+        let allocated = Stamp {
+            queue: queue.clone(),
+            tick,
         };
-        let allocated = device.with_memory(|| queue.step([], allocate));
-        let ((address, owner), tick) = allocated.map_err(|error| match error.kind() {
-            ErrorKind::OutOfMemory => error.context(shortage(
-                device,
-                bytes,
-                device.free_memory_bytes().unwrap_or(0),
-            )),
-            _ => error,
-        })?;
-        Ok(Arc::new(Self {
+        Arc::new(Self {
+            history: Mutex::new(History::new(bytes, allocated)),
             address,
-            history: Mutex::new(History::new(
-                bytes,
-                Stamp {
-                    queue: queue.clone(),
-                    tick,
-                },
-            )),
+            device: queue.device.clone(),
+            kind,
+            bytes,
             owner,
-            device: device.clone(),
-        }))
+        })
+    }
+
+    /// No memory, at an address that suits every element.
+    pub(crate) fn empty(queue: &Arc<Queue>, kind: MemoryKind, align: usize) -> Arc<Self> {
+        Self::new(
+            (queue, 0),
+            (align.max(ALIGNMENT) as u64, 0),
+            kind,
+            Owner::Nobody,
+        )
+    }
+
+    #[inline]
+    pub(crate) fn whole(self: &Arc<Self>) -> Region<'_> {
+        Region {
+            allocation: self,
+            start: 0,
+            len: self.bytes,
+        }
     }
 }
 
 impl Drop for Allocation {
     fn drop(&mut self) {
-        let history = self
+        // If the free cannot be ordered, leaking is all that is safe.
+        let owner = ManuallyDrop::new(mem::replace(&mut self.owner, Owner::Nobody));
+        let history = &*self
             .history
             .get_mut()
             .unwrap_or_else(PoisonError::into_inner);
-        // If the free cannot be ordered, leaking is all that is safe.
-        let owner = std::mem::ManuallyDrop::new(std::mem::replace(&mut self.owner, Owner::Nobody));
-        // A stream that is still using the memory is not held up by waiting for itself.
-        let Some(last) = history.users().max_by_key(|stamp| !stamp.is_completed()) else {
-            return;
+        let queue = match &*owner {
+            Owner::Nobody => return,
+            Owner::Lender(queue) => Some(&queue.clone()),
+            // A stream that is still using the memory is not held up by waiting for itself.
+            Owner::Pool(_) => (history.users())
+                .filter(|stamp| stamp.queue.device == self.device)
+                .max_by_key(|stamp| !stamp.is_completed())
+                .map(|stamp| &stamp.queue),
+            Owner::Held(_) => None,
         };
-        _ = last.queue.step(history.users(), |engine| {
-            match (
-                std::mem::ManuallyDrop::into_inner(owner),
-                self.device.backend(),
-                engine,
-            ) {
-                // SAFETY: the address is the pool's, and the stream has waited for every user.
-                (Owner::Pool, Backend::Cuda(gpu), Engine::Cuda(stream)) => unsafe {
-                    gpu.pool.free(self.address, stream)
-                },
-                (Owner::Cpu(memory), _, Engine::Cpu(worker)) => worker.free(memory),
-                _ => {}
+        let free = |engine: Option<&Engine>| {
+            if let Owner::Pool(block) = ManuallyDrop::into_inner(owner) {
+                // SAFETY: the stream, or else the host, has waited for every user.
+                unsafe { block.free(engine) };
             }
             Ok(())
-        });
+        };
+        _ = match queue {
+            Some(queue) => queue
+                .step(history.users(), |engine| free(Some(engine)))
+                .map(drop),
+            None => (self.device.check_usable())
+                .and_then(|()| history.users().try_for_each(Stamp::wait))
+                .and_then(|()| free(None)),
+        };
     }
 }

@@ -5,28 +5,54 @@ use std::sync::Arc;
 
 use bytemuck::Pod;
 
-use super::allocation::Allocation;
-use super::{Region, View, ViewMut, ViewMut2, byte_size};
-use crate::{Device, Result, Stream};
+use super::{Allocation, Region, View, View2, ViewMut, ViewMut2};
+use crate::deferral::Deferred;
+use crate::{Device, Result};
 
-/// Elements in a device's memory, made by a [`Stream`].
+/// Elements in a device's memory, made by a [`Stream`](crate::Stream).
 ///
 /// Any stream of the device, on any thread, may use it. It can be dropped while work on it is
 /// queued: the memory is freed after that work.
 pub struct Buffer<T> {
-    allocation: Arc<Allocation>,
+    allocation: Deferred<Arc<Allocation>>,
+    /// In bytes.
+    start: usize,
     len: usize,
     element: PhantomData<T>,
 }
 
+/// Where a [`Buffer`]'s elements are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum MemoryKind {
+    /// In the device's own memory, which the host reaches only by copying.
+    Device,
+    /// In host memory that cannot be paged out. Copies to and from it overlap with kernels.
+    Pinned,
+    /// Wherever they are used: the driver moves pages between the host and the GPUs.
+    Unified,
+}
+
 impl<T: Pod> Buffer<T> {
-    pub(crate) fn allocate(stream: &Stream, len: usize) -> Result<Self> {
-        let allocation = Allocation::new(&stream.queue, byte_size::<T>(len)?)?;
-        Ok(Self {
-            allocation,
+    #[inline]
+    pub(crate) fn new(allocation: Arc<Allocation>) -> Self {
+        let len = allocation.bytes / size_of::<T>();
+        Self::part_of(allocation, 0, len)
+    }
+
+    #[inline]
+    pub(crate) fn part_of(allocation: Arc<Allocation>, start: usize, len: usize) -> Self {
+        Self {
+            allocation: Deferred::new(allocation),
+            start,
             len,
             element: PhantomData,
-        })
+        }
+    }
+
+    /// Where the elements are.
+    pub fn kind(&self) -> MemoryKind {
+        self.allocation.kind
     }
 
     /// The number of elements.
@@ -53,7 +79,7 @@ impl<T: Pod> Buffer<T> {
     fn region(&self) -> Region<'_> {
         Region {
             allocation: &self.allocation,
-            start: 0,
+            start: self.start,
             len: self.len * size_of::<T>(),
         }
     }
@@ -85,6 +111,11 @@ impl<T: Pod> Buffer<T> {
         self.view_mut().split_at_mut(middle)
     }
 
+    /// All of it as rows, one after another, to read.
+    pub fn shaped(&self, rows: usize, columns: usize) -> Result<View2<'_, T>> {
+        self.view().shaped(rows, columns)
+    }
+
     /// All of it as rows, one after another, to write.
     pub fn shaped_mut(&mut self, rows: usize, columns: usize) -> Result<ViewMut2<'_, T>> {
         self.view_mut().shaped_mut(rows, columns)
@@ -95,7 +126,7 @@ impl<T: Pod> Buffer<T> {
         self.view().to_vec()
     }
 
-    /// A copy, made by the stream that last wrote this buffer.
+    /// A copy in device memory, made by the stream that last wrote this buffer.
     pub fn try_clone(&self) -> Result<Self> {
         let stream = self.region().writer()?;
         let mut copy = stream.alloc(self.len)?;

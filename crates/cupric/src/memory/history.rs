@@ -6,16 +6,23 @@ use std::sync::{Arc, MutexGuard};
 use smallvec::{SmallVec, smallvec};
 
 use super::allocation::Allocation;
-use super::{Access, Mode};
+use super::{Access, Mode, overlap};
 use crate::failure::Lineage;
 use crate::process::lock;
 use crate::stream::{Queue, Stamp};
+use crate::{Error, ErrorKind, Result};
 
 /// Past this, neighbours are joined. That can only add waits.
 const MOST_SEGMENTS: usize = 64;
 
-/// Segments that cover the allocation, in order.
-pub(crate) struct History(SmallVec<[Segment; 1]>);
+pub(crate) struct History {
+    /// They cover the allocation, in order.
+    segments: SmallVec<[Segment; 1]>,
+    /// The bytes that the host has references to, and whether it may write them.
+    pub(super) leases: Vec<(Range<usize>, bool)>,
+    /// The memory was lent for a while, and is its owner's again.
+    pub(super) is_expired: bool,
+}
 
 #[derive(Clone)]
 pub(crate) struct Segment {
@@ -80,28 +87,57 @@ impl Segment {
 
 impl History {
     pub(super) fn new(bytes: usize, allocated: Stamp) -> Self {
-        Self(smallvec![Segment {
+        let segments = smallvec![Segment {
             end: bytes,
             writers: Stamps(smallvec![allocated]),
             readers: Stamps::default(),
             lineage: Lineage::default(),
-        }])
+        }];
+        Self {
+            segments,
+            leases: Vec::new(),
+            is_expired: false,
+        }
+    }
+
+    #[inline]
+    pub(crate) fn check_not_on_host(&self, access: &Access<'_>) -> Result<()> {
+        if self.leases.is_empty() && !self.is_expired {
+            Ok(())
+        } else {
+            self.check_leases(access)
+        }
+    }
+
+    #[cold]
+    fn check_leases(&self, access: &Access<'_>) -> Result<()> {
+        let clashes = |(bytes, is_written): &(Range<usize>, bool)| {
+            (*is_written || access.mode != Mode::Read) && overlap(bytes, &access.region.range())
+        };
+        let reason = match self.is_expired {
+            true => "the work uses a host slice that is no longer lent",
+            false if self.leases.iter().any(clashes) => {
+                "the host has a guard on memory that the work uses; drop the guard first"
+            }
+            false => return Ok(()),
+        };
+        Err(Error::new(ErrorKind::InvalidState, reason))
     }
 
     /// The segments that make up exactly these bytes.
     #[inline]
     pub(crate) fn segments(&mut self, bytes: Range<usize>) -> &mut [Segment] {
         let indices = self.isolate(bytes);
-        &mut self.0[indices]
+        &mut self.segments[indices]
     }
 
     #[inline]
     fn isolate(&mut self, bytes: Range<usize>) -> Range<usize> {
         match bytes {
             _ if bytes.is_empty() => 0..0,
-            Range { start: 0, end } if end == self.0[0].end => 0..1,
+            Range { start: 0, end } if end == self.segments[0].end => 0..1,
             Range { start, end } => {
-                if self.0.len() > MOST_SEGMENTS {
+                if self.segments.len() > MOST_SEGMENTS {
                     self.coarsen();
                 }
                 self.cut(start)..self.cut(end)
@@ -111,16 +147,18 @@ impl History {
 
     /// Makes a segment start at a byte, and gives its index.
     fn cut(&mut self, at: usize) -> usize {
-        let index = self.0.partition_point(|segment| segment.end <= at);
-        let start = index.checked_sub(1).map_or(0, |before| self.0[before].end);
+        let index = self.segments.partition_point(|segment| segment.end <= at);
+        let start = index
+            .checked_sub(1)
+            .map_or(0, |before| self.segments[before].end);
         if start == at {
             return index;
         }
-        self.0.insert(
+        self.segments.insert(
             index,
             Segment {
                 end: at,
-                ..self.0[index].clone()
+                ..self.segments[index].clone()
             },
         );
         index + 1
@@ -132,7 +170,7 @@ impl History {
             pair[1..].iter().for_each(|next| joined.absorb(next));
             joined
         };
-        self.0 = self.0.chunks(2).map(join).collect();
+        self.segments = self.segments.chunks(2).map(join).collect();
     }
 
     /// Notes an access by work that has waited for its conflicts.
@@ -146,14 +184,14 @@ impl History {
     ) {
         let Range { start, end } = self.isolate(access.region.range());
         if access.mode == Mode::Read || start == end {
-            return self.0[start..end]
+            return self.segments[start..end]
                 .iter_mut()
                 .for_each(|segment| segment.readers.add(queue, tick));
         }
         if end - start > 1 {
-            self.0.drain(start..end - 1);
+            self.segments.drain(start..end - 1);
         }
-        let segment = &mut self.0[start];
+        let segment = &mut self.segments[start];
         segment.readers.0.clear();
         match &mut segment.writers.0[..] {
             [last] if Arc::ptr_eq(&last.queue, queue) => last.tick = tick,
@@ -168,12 +206,12 @@ impl History {
     }
 
     pub(super) fn writer(&self, at: usize) -> &Stamp {
-        let index = self.0.partition_point(|segment| segment.end <= at);
-        &self.0[index.min(self.0.len() - 1)].writers.0[0]
+        let index = self.segments.partition_point(|segment| segment.end <= at);
+        &self.segments[index.min(self.segments.len() - 1)].writers.0[0]
     }
 
     pub(super) fn users(&self) -> impl Iterator<Item = &Stamp> {
-        self.0
+        self.segments
             .iter()
             .flat_map(|segment| segment.conflicts(Mode::Overwrite))
     }

@@ -1,16 +1,32 @@
 mod allocation;
+mod allocator;
 mod buffer;
 mod history;
+mod host;
+mod ipc;
+mod pool;
+mod rectangle;
 mod region;
+mod unified;
 mod view;
 
-pub use buffer::Buffer;
+pub(crate) use allocation::{Allocation, Owner};
+pub use allocator::HostAllocator;
+pub use buffer::{Buffer, MemoryKind};
 pub(crate) use history::Histories;
+pub(crate) use host::Lease;
+pub use host::{HostRef, HostRefMut};
+pub use ipc::IpcHandle;
+pub(crate) use pool::Ledger;
+pub use pool::{Pool, PoolStatistics};
+pub use rectangle::{Pitched, View2, ViewMut2};
 pub(crate) use region::{Access, Mode, Region};
-pub use view::{AsView, AsViewMut, View, ViewMut, ViewMut2};
+pub use unified::Advice;
+pub use view::{AsView, AsViewMut, View, ViewMut};
 
 use std::any::type_name;
 use std::fmt::Display;
+use std::ops::Range;
 
 use crate::{Error, ErrorKind, Result};
 
@@ -46,4 +62,9 @@ pub(crate) fn out_of_memory(place: impl Display, asked: usize, free: usize) -> E
 
 fn shortage(place: impl Display, asked: usize, free: usize) -> String {
     format!("out of memory on {place}: {asked} bytes were asked for, and {free} are free")
+}
+
+#[inline]
+pub(crate) fn overlap(first: &Range<usize>, second: &Range<usize>) -> bool {
+    first.start.max(second.start) < first.end.min(second.end)
 }

@@ -6,12 +6,12 @@ use std::sync::Arc;
 use super::allocation::Allocation;
 use crate::failure::Lineage;
 use crate::process::lock;
-use crate::{Device, Result, Stream};
+use crate::{Device, Error, MemoryKind, Result, Stream, graph};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Region<'a> {
-    pub(super) allocation: &'a Arc<Allocation>,
-    pub(super) start: usize,
+    pub(crate) allocation: &'a Arc<Allocation>,
+    pub(crate) start: usize,
     pub(crate) len: usize,
 }
 
@@ -19,6 +19,8 @@ pub(crate) struct Region<'a> {
 pub(crate) struct Access<'a> {
     pub(crate) region: Region<'a>,
     pub(crate) mode: Mode,
+    /// Where its address is among a launch's arguments, so that a graph can rebind it.
+    pub(crate) argument: u16,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -48,13 +50,99 @@ impl<'a> Region<'a> {
 
     #[inline]
     pub(crate) fn access(self, mode: Mode) -> Access<'a> {
-        Access { region: self, mode }
+        Access {
+            region: self,
+            mode,
+            argument: 0,
+        }
     }
 
     #[inline]
     pub(crate) fn overlaps(&self, other: &Region<'_>) -> bool {
         let [start, other_start] = [self.address(), other.address()];
         start.max(other_start) < (start + self.len as u64).min(other_start + other.len as u64)
+    }
+
+    /// Some bytes that lie inside this region.
+    #[inline]
+    pub(crate) fn part(self, skipped: usize, len: usize) -> Self {
+        Self {
+            start: self.start + skipped,
+            len,
+            ..self
+        }
+    }
+
+    pub(crate) fn kind(&self) -> MemoryKind {
+        self.allocation.kind
+    }
+
+    pub(crate) fn is_gpu_memory(&self) -> bool {
+        self.device().is_gpu() && self.kind() == MemoryKind::Device
+    }
+
+    #[inline]
+    pub(crate) fn is_reached_by(&self, device: &Device) -> bool {
+        self.device() == device || self.is_reached_from_afar(device)
+    }
+
+    #[cold]
+    fn is_reached_from_afar(&self, device: &Device) -> bool {
+        let is_on_host = self.kind() != MemoryKind::Device;
+        self.device().is_gpu() && (is_on_host || device.has_peer_access(self.device()))
+    }
+
+    #[inline]
+    pub(crate) fn check_reach(&self, device: &Device, name: &str) -> Result<()> {
+        if self.is_reached_by(device) {
+            Ok(())
+        } else {
+            Err(self.out_of_reach(device, name))
+        }
+    }
+
+    #[cold]
+    pub(crate) fn out_of_reach(&self, device: &Device, name: &str) -> Error {
+        let (there, remedy) = match self.device() {
+            there if there.is_gpu() && device.is_gpu() => {
+                (there, "copy it over, or enable peer access")
+            }
+            there => (there, "copy it over"),
+        };
+        Error::invalid(format!(
+            "{name} is on {there}, but the stream is on {device}; {remedy}"
+        ))
+    }
+
+    /// Device memory is refused on the CPU device too, so that a program tested there runs on a GPU.
+    pub(crate) fn check_on_host(&self, call: &str) -> Result<()> {
+        match self.kind() {
+            MemoryKind::Device => Err(Error::invalid(format!(
+                "{call}: the buffer is in device memory; allocate it as pinned or unified"
+            ))),
+            _ => Ok(()),
+        }
+    }
+
+    /// Blocks the host until all work on the allocation has run.
+    pub(crate) fn wait_for_users(&self) -> Result<()> {
+        self.device().check_usable()?;
+        let users: Vec<_> = lock(&self.allocation.history).users().cloned().collect();
+        users.iter().try_for_each(crate::stream::Stamp::wait)
+    }
+
+    /// Refuses all later work on the allocation.
+    pub(crate) fn expire(&self) {
+        lock(&self.allocation.history).is_expired = true;
+    }
+
+    /// Notes that the host has written every byte.
+    pub(crate) fn accept_contents(&self) -> Result<()> {
+        self.device().check_usable()?;
+        for segment in lock(&self.allocation.history).segments(self.range()) {
+            segment.lineage = Lineage::default();
+        }
+        Ok(())
     }
 
     /// The launches that the contents depend on.
@@ -75,20 +163,25 @@ impl<'a> Region<'a> {
         Ok(())
     }
 
-    /// The stream that last wrote the start.
+    /// The stream that last wrote the start, or a new one if that cannot reach the memory.
     pub(super) fn writer(&self) -> Result<Stream> {
         self.device().check_usable()?;
-        Ok(Stream::of(
-            lock(&self.allocation.history)
-                .writer(self.start)
-                .queue
-                .clone(),
-        ))
+        let queue = lock(&self.allocation.history)
+            .writer(self.start)
+            .queue
+            .clone();
+        match queue.device == *self.device() {
+            true => Ok(Stream::of(queue)),
+            false => self.device().stream(),
+        }
     }
 
     /// Records the fences that the next user would, so that they do not cover work queued after now.
     pub(super) fn mark(&self) -> Result<()> {
         self.device().check_usable()?;
+        if graph::is_capturing() {
+            return Ok(());
+        }
         let history = lock(&self.allocation.history);
         let mut unfinished = history.users().filter(|stamp| !stamp.is_completed());
         unfinished.try_for_each(|stamp| stamp.marker().map(drop))

@@ -3,10 +3,9 @@
 use std::any::type_name;
 use std::fmt;
 use std::marker::PhantomData;
-use std::ops::{Bound, RangeBounds};
+use std::ops::{Bound, Range, RangeBounds};
 
 use bytemuck::Pod;
-use cupric_kernel::entry::Shape;
 
 use super::Region;
 use crate::{Buffer, Device, Error, Result};
@@ -24,16 +23,9 @@ pub struct ViewMut<'a, T> {
     element: PhantomData<&'a mut [T]>,
 }
 
-/// Rows and columns of a [`Buffer`], to write.
-pub struct ViewMut2<'a, T> {
-    pub(crate) region: Region<'a>,
-    pub(crate) shape: Shape,
-    element: PhantomData<&'a mut [T]>,
-}
-
 impl<'a, T: Pod> View<'a, T> {
     #[inline]
-    pub(super) fn new(region: Region<'a>) -> Self {
+    pub(crate) fn new(region: Region<'a>) -> Self {
         Self {
             region,
             element: PhantomData,
@@ -63,27 +55,10 @@ impl<'a, T: Pod> View<'a, T> {
 
     /// Some of the elements.
     pub fn slice(self, range: impl RangeBounds<usize>) -> Result<Self> {
-        // As `u128`, the ends cannot overflow.
-        let place = |bound: Bound<&usize>, open, included| match bound {
-            Bound::Included(&index) => index as u128 + included,
-            Bound::Excluded(&index) => index as u128 + 1 - included,
-            Bound::Unbounded => open as u128,
-        };
-        let len = self.len();
-        let (start, end) = (
-            place(range.start_bound(), 0, 0),
-            place(range.end_bound(), len, 1),
-        );
-        if start > end || end > len as u128 {
-            return Err(Error::invalid(format!(
-                "the range {start}..{end} is not within {len} elements"
-            )));
-        }
-        Ok(Self::new(Region {
-            start: self.region.start + start as usize * size_of::<T>(),
-            len: (end - start) as usize * size_of::<T>(),
-            ..self.region
-        }))
+        let (part, size) = (within(range, self.len(), "elements")?, size_of::<T>());
+        Ok(Self::new(
+            self.region.part(part.start * size, part.len() * size),
+        ))
     }
 
     /// Waits for the contents and gives them to the host, through the stream that last wrote them.
@@ -109,7 +84,7 @@ impl<'a, T: Pod> View<'a, T> {
 
 impl<'a, T: Pod> ViewMut<'a, T> {
     #[inline]
-    pub(super) fn new(region: Region<'a>) -> Self {
+    pub(crate) fn new(region: Region<'a>) -> Self {
         Self {
             region,
             element: PhantomData,
@@ -159,43 +134,6 @@ impl<'a, T: Pod> ViewMut<'a, T> {
         self.region.mark()?;
         Ok((Self::new(first.region), Self::new(second.region)))
     }
-
-    /// The elements as rows, one after another.
-    pub fn shaped_mut(self, rows: usize, columns: usize) -> Result<ViewMut2<'a, T>> {
-        let len = self.len();
-        if rows.checked_mul(columns) != Some(len) {
-            return Err(Error::invalid(format!(
-                "{len} elements cannot be shaped as {rows}×{columns}"
-            )));
-        }
-        let shape = Shape {
-            columns,
-            rows,
-            stride: columns,
-        };
-        Ok(ViewMut2 {
-            region: self.region,
-            shape,
-            element: PhantomData,
-        })
-    }
-}
-
-impl<T: Pod> ViewMut2<'_, T> {
-    /// The number of rows.
-    pub fn rows(&self) -> usize {
-        self.shape.rows
-    }
-
-    /// The number of columns.
-    pub fn columns(&self) -> usize {
-        self.shape.columns
-    }
-
-    /// The same elements for a shorter time, so that this view can be used again.
-    pub fn view_mut(&mut self) -> ViewMut2<'_, T> {
-        ViewMut2 { ..*self }
-    }
 }
 
 impl<T: Pod> fmt::Debug for View<'_, T> {
@@ -210,15 +148,27 @@ impl<T: Pod> fmt::Debug for ViewMut<'_, T> {
     }
 }
 
-impl<T: Pod> fmt::Debug for ViewMut2<'_, T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (Shape { rows, columns, .. }, device) = (self.shape, self.region.device());
-        write!(
-            f,
-            "ViewMut2<{}>({rows}×{columns} on {device})",
-            type_name::<T>()
-        )
+pub(super) fn within(
+    range: impl RangeBounds<usize>,
+    len: usize,
+    units: &str,
+) -> Result<Range<usize>> {
+    // As `u128`, the ends cannot overflow.
+    let place = |bound: Bound<&usize>, open, included| match bound {
+        Bound::Included(&index) => index as u128 + included,
+        Bound::Excluded(&index) => index as u128 + 1 - included,
+        Bound::Unbounded => open as u128,
+    };
+    let (start, end) = (
+        place(range.start_bound(), 0, 0),
+        place(range.end_bound(), len, 1),
+    );
+    if start > end || end > len as u128 {
+        return Err(Error::invalid(format!(
+            "the range {start}..{end} is not within {len} {units}"
+        )));
     }
+    Ok(start as usize..end as usize)
 }
 
 /// What can be passed to be read: `&buffer`, or a view.

@@ -17,7 +17,7 @@ pub(super) struct Checkpoint {
 impl Checkpoint {
     /// Must come before the wait, or the fence, that it stands for.
     pub(super) fn of(queue: &Queue) -> Result<Self> {
-        queue.device.check_usable()?;
+        queue.device.check_live()?;
         let state = lock(&queue.state);
         Ok(Self {
             tick: queue.issued(),

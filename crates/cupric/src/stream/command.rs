@@ -2,6 +2,11 @@
 
 use std::sync::Arc;
 
+use super::HostCall;
+use crate::cuda;
+use crate::deferral::Deferred;
+use crate::failure::Witness;
+use crate::graph::Executable;
 use crate::launch::KernelLaunch;
 
 /// Addresses are those of the stream's device.
@@ -33,6 +38,74 @@ pub(crate) enum Command {
         to: u64,
         bytes: usize,
     },
+    /// Copies `rows` runs of `width` bytes. The pitches are `from`'s and `to`'s.
+    CopyRows {
+        from: u64,
+        to: u64,
+        pitches: [usize; 2],
+        width: usize,
+        rows: usize,
+    },
+    /// Copies between GPUs that need not reach each other's memory.
+    CopyAcross {
+        from: u64,
+        to: u64,
+        bytes: usize,
+        contexts: [Arc<cuda::Context>; 2],
+    },
+    /// Moves unified memory to a GPU, or to the host.
+    Prefetch {
+        at: u64,
+        bytes: usize,
+        to: Option<Arc<cuda::Context>>,
+    },
+    Foreign(cuda::ForeignLaunch),
+    Host(HostCall),
+    /// With the number of this replay.
+    Graph(Arc<Executable>, u64),
+}
+
+impl Command {
+    /// Whether it can panic, and so must be signed.
+    #[inline]
+    pub(crate) fn can_panic(&self) -> bool {
+        matches!(self, Self::Kernel(_) | Self::Host(_))
+    }
+
+    /// Tells it whom to report a panic to, and under which number.
+    #[inline]
+    pub(crate) fn sign(&mut self, witness: &Arc<Witness>, number: u64) {
+        match self {
+            Self::Kernel(launch) => launch.sign(witness, number),
+            Self::Host(call) => call.signature = Some((Deferred::new(witness.clone()), number)),
+            _ => {}
+        }
+    }
+
+    /// Moves its `index`th access, which for a launch is the argument at that offset.
+    pub(crate) fn relocate(&mut self, index: usize, argument: usize, address: u64) {
+        match self {
+            Self::Kernel(KernelLaunch { arguments, .. })
+            | Self::Foreign(cuda::ForeignLaunch { arguments, .. }) => {
+                arguments[argument..][..size_of::<u64>()].copy_from_slice(&address.to_ne_bytes());
+            }
+            Self::Copy { from, to, .. }
+            | Self::CopyRows { from, to, .. }
+            | Self::CopyAcross { from, to, .. } => {
+                *[from, to][index] = address;
+            }
+            Self::Set { to, .. }
+            | Self::Repeat { to, .. }
+            | Self::Write { to, .. }
+            | Self::Prefetch { at: to, .. }
+            | Self::Host(HostCall { data: to, .. }) => *to = address,
+            Self::Nothing | Self::Graph(..) => {}
+        }
+    }
+
+    pub(crate) fn uses_constants(&self) -> bool {
+        matches!(self, Self::Kernel(launch) if !launch.constants.is_empty())
+    }
 }
 
 /// One, two or four bytes: what a GPU can set without a kernel.

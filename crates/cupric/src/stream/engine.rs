@@ -21,10 +21,10 @@ pub(crate) enum Fence {
 }
 
 impl Engine {
-    pub(super) fn new(device: &Device) -> Result<Self> {
+    pub(crate) fn new(device: &Device, priority: u32) -> Result<Self> {
         Ok(match device.backend() {
             Backend::Cpu(cores) => Self::Cpu(cpu::Worker::new(cores)),
-            Backend::Cuda(gpu) => Self::Cuda(cuda::Stream::new(&gpu.context)?),
+            Backend::Cuda(context) => Self::Cuda(cuda::Stream::new(context, priority)?),
         })
     }
 

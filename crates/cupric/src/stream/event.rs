@@ -2,51 +2,60 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
+use cupric_sys::driver::CUevent;
+
 use super::engine::Fence;
 use super::{Checkpoint, Queue, Stream};
+use crate::deferral::Deferred;
 use crate::process::lock;
-use crate::{Device, Error, Result};
+use crate::{Device, Error, ErrorKind, Result, graph};
 
 /// A point in a stream's work, made by [`Stream::record`].
 ///
-/// Buffers order their own use across streams. An event is for timing, and for waiting for less
-/// than all that the other stream has queued.
+/// Buffers order their own use across streams. An event is for timing, for `.await`, and for waiting
+/// for less than all that the other stream has queued. One that is recorded in a
+/// [capture](crate::Graph) only orders that capture's streams.
 #[derive(Clone)]
-pub struct Event(Arc<Point>);
+pub struct Event(Deferred<Arc<Recorded>>);
 
-struct Point {
+struct Recorded {
     queue: Arc<Queue>,
-    checkpoint: Checkpoint,
-    fence: Fence,
+    point: Point,
+}
+
+enum Point {
+    Queued(Checkpoint, Fence),
+    Captured(graph::Mark),
 }
 
 impl Stream {
     /// Marks the point after all that has been queued.
     pub fn record(&self) -> Result<Event> {
-        let queue = self.queue.clone();
-        let checkpoint = Checkpoint::of(&queue)?;
-        let fence = queue.engine.fence(true)?;
-        Ok(Event(Arc::new(Point {
-            queue,
-            checkpoint,
-            fence,
-        })))
+        let queue = Arc::clone(&self.queue);
+        let point = match graph::mark(&queue) {
+            Some(mark) => Point::Captured(mark),
+            None => Point::Queued(Checkpoint::of(&queue)?, queue.engine.fence(true)?),
+        };
+        Ok(Event(Deferred::new(Arc::new(Recorded { queue, point }))))
     }
 
     /// Makes later work on this stream wait for an event, which may be another device's.
     ///
-    /// The host does not wait, except when a GPU's stream is given an event of the CPU device.
+    /// The host does not wait, except when a GPU's stream is given an event of the CPU device, or a
+    /// capture an event from before it.
     pub fn wait(&self, event: &Event) -> Result<()> {
-        let Point {
-            queue: other,
-            checkpoint,
-            fence,
-        } = &*event.0;
         self.device()
             .check_usable()
-            .and(other.device.check_usable())?;
-        self.queue
-            .follow_fence(&mut lock(&self.queue.state), other, checkpoint.tick, fence)
+            .and(event.device().check_usable())?;
+        match &event.0.point {
+            Point::Captured(mark) => graph::follow(&self.queue, mark).ok_or_else(captured),
+            Point::Queued(_, fence) if graph::is_capturing() => fence.wait(),
+            Point::Queued(checkpoint, fence) => {
+                let state = &mut lock(&self.queue.state);
+                self.queue
+                    .follow_fence(state, &event.0.queue, checkpoint.tick, fence)
+            }
+        }
     }
 }
 
@@ -56,18 +65,26 @@ impl Event {
         &self.0.queue.device
     }
 
+    /// The driver's handle, valid while this event lives. `None` on the CPU and in a capture.
+    pub fn as_raw(&self) -> Option<CUevent> {
+        match &self.0.point {
+            Point::Queued(_, Fence::Cuda(event)) => Some(event.raw()),
+            _ => None,
+        }
+    }
+
     /// Waits for the work before the event, and reports a failure in it.
     pub fn synchronize(&self) -> Result<()> {
-        self.device().check_usable()?;
-        self.0.fence.wait()?;
-        self.0.checkpoint.pass(&self.0.queue)
+        let (checkpoint, fence) = self.queued()?;
+        fence.wait()?;
+        checkpoint.pass(&self.0.queue)
     }
 
     /// Whether the work before the event has run. If so, it reports a failure in it.
     pub fn is_done(&self) -> Result<bool> {
-        self.device().check_usable()?;
-        match self.0.fence.is_done()? {
-            true => self.0.checkpoint.pass(&self.0.queue).map(|()| true),
+        let (checkpoint, fence) = self.queued()?;
+        match fence.is_done()? {
+            true => checkpoint.pass(&self.0.queue).map(|()| true),
             false => Ok(false),
         }
     }
@@ -82,8 +99,23 @@ impl Event {
             return Err(Error::invalid(message));
         }
         start.synchronize().and(self.synchronize())?;
-        self.0.fence.since(&start.0.fence)
+        self.queued()?.1.since(start.queued()?.1)
     }
+
+    pub(super) fn queued(&self) -> Result<(&Checkpoint, &Fence)> {
+        self.device().check_usable()?;
+        match &self.0.point {
+            Point::Queued(checkpoint, fence) => Ok((checkpoint, fence)),
+            Point::Captured(_) => Err(captured()),
+        }
+    }
+}
+
+fn captured() -> Error {
+    Error::new(
+        ErrorKind::InvalidState,
+        "the event was recorded in a capture, so only a stream in that capture can wait for it",
+    )
 }
 
 impl fmt::Debug for Event {

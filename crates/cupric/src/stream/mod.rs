@@ -1,8 +1,12 @@
+mod callback;
 mod checkpoint;
 mod command;
+mod copy;
 mod engine;
 mod event;
+mod future;
 mod queue;
+mod staging;
 mod transfer;
 
 use std::fmt;
@@ -10,13 +14,17 @@ use std::sync::Arc;
 
 use cupric_sys::driver::CUstream;
 
+pub(crate) use callback::HostCall;
 use checkpoint::Checkpoint;
 pub(crate) use checkpoint::Retired;
 pub(crate) use command::{Command, Word};
 pub(crate) use engine::Engine;
 pub use event::Event;
+pub use future::Pending;
 pub(crate) use queue::{Queue, Stamp};
+pub(crate) use staging::release_chunks;
 
+use crate::deferral::Deferred;
 use crate::{Device, Result};
 
 /// A queue of work on a device, run in order while the host goes on.
@@ -26,12 +34,14 @@ use crate::{Device, Result};
 /// may use one.
 #[derive(Clone)]
 pub struct Stream {
-    pub(crate) queue: Arc<Queue>,
+    pub(crate) queue: Deferred<Arc<Queue>>,
 }
 
 impl Stream {
     pub(crate) fn of(queue: Arc<Queue>) -> Self {
-        Self { queue }
+        Self {
+            queue: Deferred::new(queue),
+        }
     }
 
     /// The device that runs the work.
@@ -45,6 +55,15 @@ impl Stream {
         match &self.queue.engine {
             Engine::Cpu(_) => None,
             Engine::Cuda(stream) => Some(stream.raw()),
+        }
+    }
+
+    /// How urgent its work is, from 0 to the device's
+    /// [`max_priority`](crate::Properties::max_priority).
+    pub fn priority(&self) -> Result<u32> {
+        match &self.queue.engine {
+            Engine::Cpu(_) => Ok(0),
+            Engine::Cuda(stream) => stream.priority(),
         }
     }
 

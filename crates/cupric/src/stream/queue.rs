@@ -13,7 +13,7 @@ use super::{Checkpoint, Command, Retired};
 use crate::failure::{Lineage, Witness};
 use crate::memory::{Access, Histories, Mode};
 use crate::process::lock;
-use crate::{Device, Result};
+use crate::{Device, Result, graph};
 
 /// Forgetting another queue costs only a wait that was not needed.
 const MOST_SEEN: usize = 64;
@@ -21,8 +21,8 @@ const MOST_SEEN: usize = 64;
 const WRITES_BETWEEN_POLLS: usize = 64;
 
 pub(crate) struct Queue {
-    id: u64,
-    pub(super) engine: Engine,
+    pub(crate) id: u64,
+    pub(crate) engine: Engine,
     pub(super) state: Mutex<State>,
     /// The last tick handed to the engine.
     issued: AtomicU64,
@@ -69,10 +69,21 @@ impl Stamp {
             .insert((tick, self.queue.engine.fence(false)?))
             .clone())
     }
+
+    /// Blocks the host until this work has run.
+    pub(crate) fn wait(&self) -> Result<()> {
+        if !self.is_completed() {
+            self.queue.device.check_usable()?;
+            let (tick, fence) = self.marker()?;
+            fence.wait()?;
+            self.queue.completed.fetch_max(tick, Release);
+        }
+        Ok(())
+    }
 }
 
 impl Queue {
-    pub(crate) fn new(device: &Device) -> Result<Self> {
+    pub(crate) fn new(device: &Device, engine: Engine) -> Result<Self> {
         static QUEUES: AtomicU64 = AtomicU64::new(0);
         Ok(Self {
             id: QUEUES.fetch_add(1, Relaxed),
@@ -83,7 +94,7 @@ impl Queue {
                 seen: Vec::new(),
                 lent: VecDeque::new(),
             }),
-            engine: Engine::new(device)?,
+            engine,
             issued: AtomicU64::new(0),
             completed: AtomicU64::new(0),
             marker: Mutex::new(None),
@@ -102,11 +113,20 @@ impl Queue {
         accesses: &[Access<'_>],
     ) -> Result<()> {
         self.device.check_usable()?;
+        if graph::is_capturing() {
+            return graph::record(self, command, accesses);
+        }
         let state = &mut *lock(&self.state);
         let mut histories = Histories::lock(accesses);
         let mut lineage = Lineage::default();
         for access in accesses {
-            for segment in histories.of(access).segments(access.region.range()) {
+            let history = histories.of(access);
+            history.check_not_on_host(access)?;
+            // Under the lock, so that peer access cannot be withdrawn before the command is queued.
+            if !matches!(command, Command::CopyAcross { .. }) {
+                access.region.check_reach(&self.device, "a buffer")?;
+            }
+            for segment in history.segments(access.region.range()) {
                 for stamp in segment.conflicts(access.mode) {
                     self.follow(state, stamp)?;
                 }
@@ -119,13 +139,15 @@ impl Queue {
                 }
             }
         }
-        if let Command::Kernel(launch) = command {
+        if command.can_panic() {
             if state.witness.is_reported() {
                 state.witness = Witness::new(&self.device)?;
             }
             state.launches += 1;
-            launch.sign(&state.witness, state.launches);
+            command.sign(&state.witness, state.launches);
             lineage.add_launch(&state.witness, state.launches);
+        } else if let Command::Graph(graph, replay) = command {
+            lineage.add_launch(&graph.witness, *replay);
         }
 
         // SAFETY: the stream has waited for the memory's other users, and they will wait for it.
@@ -224,7 +246,8 @@ impl Queue {
     /// Waits, and leaves failures for a later wait to report.
     pub(crate) fn wait_idle(&self) -> Result<()> {
         self.device.check_usable()?;
-        let tick = self.issued();
+        // The lock lets a command that is being submitted finish.
+        let tick = (lock(&self.state), self.issued()).1;
         self.engine.wait()?;
         self.completed.fetch_max(tick, Release);
         Ok(())

@@ -1,10 +1,13 @@
-//! Making, filling and copying buffers.
+//! Making and filling buffers, and moving their contents to and from host slices.
+
+use std::alloc::Layout;
 
 use bytemuck::Pod;
 
+use super::staging::FEWEST_STAGED_BYTES;
 use super::{Command, Stream, Word};
-use crate::memory::{Mode, Region, byte_size, out_of_memory};
-use crate::{AsView, AsViewMut, Buffer, Error, Result};
+use crate::memory::{Access, Mode, Region, byte_size, out_of_memory};
+use crate::{AsView, AsViewMut, Buffer, Error, Result, graph};
 
 /// Up to this size, copying the data aside is cheaper than waiting until the stream has read it.
 const MOST_BYTES_SET_ASIDE: usize = 64 << 10;
@@ -12,7 +15,14 @@ const MOST_BYTES_SET_ASIDE: usize = 64 << 10;
 impl Stream {
     /// A buffer with unspecified contents, for an output that will be wholly written.
     pub fn alloc<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
-        Buffer::allocate(self, len)
+        self.device().ledger().allocate(self, len, 1)
+    }
+
+    /// Bytes with unspecified contents, at any alignment. [`Buffer::as_raw`] gives their address.
+    pub fn alloc_layout(&self, layout: Layout) -> Result<Buffer<u8>> {
+        self.device()
+            .ledger()
+            .allocate(self, layout.size(), layout.align())
     }
 
     /// A buffer of zeros.
@@ -34,58 +44,37 @@ impl Stream {
 
     /// Sets every element to a value.
     pub fn fill<T: Pod>(&self, value: T, mut to: impl AsViewMut<T>) -> Result<()> {
-        let region = self.own("fill", "to", to.as_view_mut().region)?;
+        let region = self.reach("fill: `to`", to.as_view_mut().region)?;
         let (pattern, to, bytes) = (bytemuck::bytes_of(&value), region.address(), region.len);
         if bytes == 0 {
             return Ok(());
         }
-        let mut command = match Word::of(pattern, to) {
-            Some(word) => Command::Set {
-                to,
-                count: bytes / word.width,
-                word,
-            },
-            None => {
-                self.overwrite(
-                    region,
-                    &mut Command::Write {
-                        to,
-                        data: pattern.into(),
-                    },
-                )?;
-                Command::Repeat {
-                    to,
-                    period: pattern.len(),
-                    bytes,
-                }
-            }
-        };
-        // The first `Repeat` loads a module.
-        self.device()
-            .with_memory(|| self.overwrite(region, &mut command))
+        if let Some(word) = Word::of(pattern, to) {
+            let count = bytes / word.width;
+            return self.submit_on(
+                region.access(Mode::Overwrite),
+                Command::Set { to, count, word },
+            );
+        }
+        let period = pattern.len();
+        self.write(pattern, region.part(0, period))?;
+        // The first one loads a module.
+        self.device().with_memory(|| {
+            self.submit_on(
+                region.access(Mode::Overwrite),
+                Command::Repeat { to, period, bytes },
+            )
+        })
     }
 
     /// Copies host data into a buffer of the same length. The data is free to change once this returns.
     pub fn upload_into<T: Pod>(&self, from: &[T], mut to: impl AsViewMut<T>) -> Result<()> {
         let view = to.as_view_mut();
         same_length("upload_into", from.len(), view.len())?;
-        let region = self.own("upload_into", "to", view.region)?;
-        let (data, to) = (bytemuck::cast_slice::<T, u8>(from), region.address());
-        match data.len() {
-            0 => Ok(()),
-            1..=MOST_BYTES_SET_ASIDE => self.overwrite(
-                region,
-                &mut Command::Write {
-                    to,
-                    data: data.into(),
-                },
-            ),
-            bytes => {
-                let from = data.as_ptr().expose_provenance() as u64;
-                let outcome = self.overwrite(region, &mut Command::Copy { from, to, bytes });
-                outcome.and(self.queue.wait_idle())
-            }
-        }
+        self.write(
+            bytemuck::cast_slice(from),
+            self.reach("upload_into: `to`", view.region)?,
+        )
     }
 
     /// Waits for a buffer's contents, and gives them to the host.
@@ -105,78 +94,81 @@ impl Stream {
     pub fn download_into<T: Pod>(&self, from: impl AsView<T>, to: &mut [T]) -> Result<()> {
         let view = from.as_view();
         same_length("download_into", view.len(), to.len())?;
-        let region = self.own("download", "from", view.region)?;
-        let accesses = [region.access(Mode::Read)];
+        let region = self.reach("download: `from`", view.region)?;
+        self.read(region, bytemuck::cast_slice_mut(to))
+    }
+
+    /// The data has the region's length.
+    pub(super) fn write(&self, data: &[u8], region: Region<'_>) -> Result<()> {
+        let access = region.access(Mode::Overwrite);
+        if data.is_empty() {
+            Ok(())
+        } else if graph::is_capturing() {
+            let kept = graph::pause(|| self.upload(data))?;
+            self.copy_region(kept.view().region, region)
+        } else if data.len() <= MOST_BYTES_SET_ASIDE {
+            let (to, data) = (region.address(), data.into());
+            self.submit_on(access, Command::Write { to, data })
+        } else {
+            // SAFETY: the data has the region's size, and is only read.
+            unsafe { self.exchange(access, data.as_ptr().expose_provenance() as u64) }
+        }
+    }
+
+    /// The slice has the region's length.
+    pub(super) fn read(&self, region: Region<'_>, to: &mut [u8]) -> Result<()> {
+        self.device().check_live()?;
         // The wait comes first, since the driver would otherwise block with our locks held.
-        let lineage = region.lineage()?;
-        // SAFETY: nothing is touched.
-        unsafe { self.queue.submit(&mut Command::Nothing, &accesses) }?;
+        let (access, lineage) = (region.access(Mode::Read), region.lineage()?);
+        self.submit_on(access, Command::Nothing)?;
         self.synchronize().and_then(|()| lineage.check())?;
-        if region.len == 0 {
+        if to.is_empty() {
             return Ok(());
         }
-        let (from, to) = (region.address(), to.as_mut_ptr().expose_provenance() as u64);
-        // SAFETY: the slice has the region's size, and stays borrowed until the copy has run.
-        let outcome = unsafe {
-            self.queue.submit(
-                &mut Command::Copy {
-                    from,
-                    to,
-                    bytes: region.len,
-                },
-                &accesses,
-            )
-        };
-        outcome.and(self.synchronize())
+        // SAFETY: the slice has the region's size, and is ours to write.
+        unsafe { self.exchange(access, to.as_mut_ptr().expose_provenance() as u64) }?;
+        self.synchronize()
     }
 
-    /// Copies between two buffers of the same length.
-    pub fn copy<T: Pod>(&self, from: impl AsView<T>, mut to: impl AsViewMut<T>) -> Result<()> {
-        let (from, to) = (from.as_view(), to.as_view_mut());
-        same_length("copy", from.len(), to.len())?;
-        let (from, to) = (
-            self.own("copy", "from", from.region)?,
-            self.own("copy", "to", to.region)?,
-        );
-        if to.len == 0 {
-            return Ok(());
+    /// Reads a region into host memory, or overwrites it from there, and waits.
+    ///
+    /// # Safety
+    /// The host memory has the region's size, and may be used in that way.
+    unsafe fn exchange(&self, access: Access<'_>, host: u64) -> Result<()> {
+        let (device, bytes) = (access.region.address(), access.region.len);
+        if let Some(context) = self.device().context()
+            && bytes >= FEWEST_STAGED_BYTES
+            && !context.reaches_host(host, bytes)?
+        {
+            self.submit_on(access, Command::Nothing)?;
+            // SAFETY: the caller's promise.
+            unsafe { self.stage(context, access, host) }?;
+            // This stream, not the one that staged, is the region's last user.
+            return self.submit_on(access, Command::Nothing);
         }
-        let mut command = Command::Copy {
-            from: from.address(),
-            to: to.address(),
-            bytes: to.len,
+        let (from, to) = if access.mode == Mode::Read {
+            (device, host)
+        } else {
+            (host, device)
         };
-        // SAFETY: the command touches these two regions, which the borrows keep apart.
-        unsafe {
-            self.queue.submit(
-                &mut command,
-                &[from.access(Mode::Read), to.access(Mode::Overwrite)],
-            )
-        }
+        let outcome = self.submit_on(access, Command::Copy { from, to, bytes });
+        outcome.and(self.queue.wait_idle())
     }
 
-    fn overwrite(&self, region: Region<'_>, command: &mut Command) -> Result<()> {
-        // SAFETY: each caller's command writes this region, from memory that outlasts it.
-        unsafe {
-            self.queue
-                .submit(command, &[region.access(Mode::Overwrite)])
-        }
+    #[inline]
+    fn submit_on(&self, access: Access<'_>, mut command: Command) -> Result<()> {
+        // SAFETY: each caller's command touches this region, and host memory that outlasts it.
+        unsafe { self.queue.submit(&mut command, &[access]) }
     }
 
     /// Refuses memory that this stream's device cannot reach.
     #[inline]
-    pub(crate) fn own<'a>(&self, call: &str, name: &str, region: Region<'a>) -> Result<Region<'a>> {
-        let (here, there) = (self.device(), region.device());
-        if here == there {
-            return Ok(region);
-        }
-        Err(Error::invalid(format!(
-            "{call}: `{name}` is on {there}, but the stream is on {here}"
-        )))
+    pub(crate) fn reach<'a>(&self, name: &str, region: Region<'a>) -> Result<Region<'a>> {
+        region.check_reach(self.device(), name).map(|()| region)
     }
 }
 
-fn same_length(call: &str, from: usize, to: usize) -> Result<()> {
+pub(super) fn same_length(call: &str, from: usize, to: usize) -> Result<()> {
     if from == to {
         return Ok(());
     }

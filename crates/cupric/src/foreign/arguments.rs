@@ -1,0 +1,108 @@
+//! What can be passed to foreign code.
+
+#![allow(
+    missing_docs,
+    unnameable_types,
+    reason = "only the two traits are exported"
+)]
+
+use bytemuck::{NoUninit, Pod};
+use smallvec::SmallVec;
+
+use crate::memory::{Access, Mode, Region};
+use crate::{Buffer, View, View2, ViewMut, ViewMut2, launch};
+
+/// One argument of a [`Function`](crate::Function).
+///
+/// Plain data is passed by value, and a buffer or a view as the address of its first element.
+/// `&buffer` may be read, and `&mut buffer` written too. Pass any other address as a `usize`.
+pub trait Argument: Pack {}
+
+/// A tuple of up to 24 [`Argument`]s, such as `(2.0f32, &x, &mut y)` or `(&mut y,)`.
+pub trait Arguments: PackAll {}
+
+pub trait Pack {
+    fn pack<'a>(&'a self, packer: &mut Packer<'a>);
+}
+
+pub trait PackAll {
+    fn pack_all(&self) -> Packer<'_>;
+}
+
+#[derive(Default)]
+pub struct Packer<'a> {
+    pub(crate) bytes: launch::Arguments,
+    /// Each argument's start and size.
+    pub(crate) places: SmallVec<[(usize, usize); 16]>,
+    pub(crate) accesses: SmallVec<[Access<'a>; 8]>,
+}
+
+impl<'a> Packer<'a> {
+    fn value(&mut self, bytes: &[u8]) {
+        self.places.push((self.bytes.len(), bytes.len()));
+        self.bytes.extend_from_slice(bytes);
+    }
+
+    fn region(&mut self, region: Region<'a>, mode: Mode) {
+        let argument = self.bytes.len() as u16;
+        self.accesses.push(Access {
+            region,
+            mode,
+            argument,
+        });
+        self.value(&region.address().to_ne_bytes());
+    }
+}
+
+impl<T: NoUninit> Argument for T {}
+
+impl<T: NoUninit> Pack for T {
+    fn pack<'a>(&'a self, packer: &mut Packer<'a>) {
+        packer.value(bytemuck::bytes_of(self));
+    }
+}
+
+macro_rules! memory {
+    ($($ty:ty: $mode:ident $(.$view:ident())?),+) => {$(
+        impl<T: Pod> Argument for $ty {}
+
+        impl<T: Pod> Pack for $ty {
+            fn pack<'a>(&'a self, packer: &mut Packer<'a>) {
+                packer.region(self$(.$view())?.region, Mode::$mode);
+            }
+        }
+    )+};
+}
+
+memory!(
+    &Buffer<T>: Read.view(),
+    View<'_, T>: Read,
+    View2<'_, T>: Read,
+    &mut Buffer<T>: Update.view(),
+    ViewMut<'_, T>: Update,
+    ViewMut2<'_, T>: Update
+);
+
+macro_rules! tuples {
+    () => {
+        tuples!(@one);
+    };
+    ($first:ident $($rest:ident)*) => {
+        tuples!(@one $first $($rest)*);
+        tuples!($($rest)*);
+    };
+    (@one $($name:ident)*) => {
+        impl<$($name: Argument),*> Arguments for ($($name,)*) {}
+
+        impl<$($name: Argument),*> PackAll for ($($name,)*) {
+            #[allow(non_snake_case, unused_mut)]
+            fn pack_all(&self) -> Packer<'_> {
+                let (mut packer, ($($name,)*)) = (Packer::default(), self);
+                $($name.pack(&mut packer);)*
+                packer
+            }
+        }
+    };
+}
+
+tuples!(A B C D E F G H I J K L M N O P Q R S T U V W X);

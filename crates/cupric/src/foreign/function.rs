@@ -1,0 +1,281 @@
+use std::fmt;
+use std::sync::Arc;
+
+use cupric_sys::driver::{CUfunction, CUfunction_attribute as Attribute};
+
+use super::{Arguments, Module, Packer};
+use crate::deferral::Deferred;
+use crate::graph::Recording;
+use crate::launch::{Code, Geometry};
+use crate::stream::Command;
+use crate::{Device, Error, Launch, Result, Version, cuda};
+
+/// What the newest drivers take.
+const MOST_ARGUMENT_BYTES: usize = 32_764;
+
+/// A kernel that is loaded on a GPU: one of a [`Module`], or [a Rust kernel](Self::launched_by).
+#[derive(Clone)]
+pub struct Function(Deferred<Arc<Inner>>);
+
+struct Inner {
+    raw: cuda::Function,
+    name: Arc<str>,
+    parameter_sizes: Option<Vec<usize>>,
+    /// What a Rust kernel's `Shared` parameters take. The driver counts it as sized at launch.
+    fixed_shared_bytes: usize,
+    module: Option<Module>,
+    device: Device,
+}
+
+/// What a [`Function`] needs of the GPU.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct FunctionAttributes {
+    /// For each thread.
+    pub registers: usize,
+    /// Each thread's stack and spills.
+    pub local_bytes: usize,
+    /// Each block's shared memory, without what a launch adds.
+    pub shared_bytes: usize,
+    /// The constant memory of its module.
+    pub constant_bytes: usize,
+    /// The largest block that it can be launched with.
+    pub max_block_threads: usize,
+    /// The architecture that its machine code is for.
+    pub architecture: Version,
+}
+
+impl Function {
+    pub(super) fn of_module(module: &Module, name: &str, raw: cuda::Function) -> Result<Self> {
+        Ok(Self(Deferred::new(Arc::new(Inner {
+            parameter_sizes: raw.parameter_sizes()?,
+            raw,
+            name: name.into(),
+            fixed_shared_bytes: 0,
+            module: Some(module.clone()),
+            device: module.device().clone(),
+        }))))
+    }
+
+    /// The first Rust kernel that `work` launches, for its attributes and occupancy. Nothing runs.
+    pub fn launched_by(device: &Device, work: impl FnOnce() -> Result<()>) -> Result<Self> {
+        let context = device.gpu_for("a kernel's attributes and occupancy")?;
+        let (recording, ()) = Recording::of(device, work)?;
+        let first = recording.steps.iter().find_map(|step| match &step.command {
+            Command::Kernel(launch) => Some((launch.kernel, launch.code)),
+            _ => None,
+        });
+        let Some((kernel, Code::Cuda(entries))) = first else {
+            return Err(Error::invalid(
+                "launched_by: the closure launched no Rust kernel",
+            ));
+        };
+        Ok(Self(Deferred::new(Arc::new(Inner {
+            raw: cuda::Function::of_kernel(context, entries),
+            name: kernel.name.into(),
+            parameter_sizes: None,
+            fixed_shared_bytes: kernel.shared_bytes,
+            module: None,
+            device: device.clone(),
+        }))))
+    }
+
+    /// Its name.
+    pub fn name(&self) -> &str {
+        &self.0.name
+    }
+
+    /// The driver's handle, valid while this function lives.
+    pub fn as_raw(&self) -> CUfunction {
+        self.0.raw.raw()
+    }
+
+    /// What it needs of the GPU.
+    pub fn attributes(&self) -> Result<FunctionAttributes> {
+        let get = |which| self.attribute(which).map(|value| value as usize);
+        let architecture = get(Attribute::BINARY_VERSION)? as u32;
+        Ok(FunctionAttributes {
+            registers: get(Attribute::NUM_REGS)?,
+            local_bytes: get(Attribute::LOCAL_SIZE_BYTES)?,
+            shared_bytes: get(Attribute::SHARED_SIZE_BYTES)? + self.0.fixed_shared_bytes,
+            constant_bytes: get(Attribute::CONST_SIZE_BYTES)?,
+            max_block_threads: get(Attribute::MAX_THREADS_PER_BLOCK)?,
+            architecture: Version::new(architecture / 10, architecture % 10),
+        })
+    }
+
+    /// Any of the driver's attributes.
+    pub fn attribute(&self, which: Attribute) -> Result<i32> {
+        self.0.raw.attribute(which)
+    }
+
+    /// Sets one of the driver's attributes, such as `PREFERRED_SHARED_MEMORY_CARVEOUT`.
+    pub fn set_attribute(&self, which: Attribute, value: i32) -> Result<()> {
+        self.0
+            .raw
+            .set_attribute(which, value)
+            .map_err(|error| error.context(format_args!("{which:?} = {value}")))
+    }
+
+    /// How many blocks run at once on one multiprocessor, given their threads and the shared memory
+    /// that the launch adds.
+    pub fn active_blocks(&self, block_threads: usize, shared_bytes: usize) -> Result<usize> {
+        let most = self.0.device.properties().max_block_threads;
+        if !(1..=most).contains(&block_threads) {
+            return Err(self.named(Error::invalid(format!(
+                "a block has {block_threads} threads, but must have 1 to {most}"
+            ))));
+        }
+        Ok(self
+            .0
+            .raw
+            .active_blocks(block_threads as i32, self.allow_shared(shared_bytes)?)?
+            as usize)
+    }
+
+    /// The block size at which the most threads run at once, given the shared memory that the launch adds.
+    pub fn best_block_size(&self, shared_bytes: usize) -> Result<usize> {
+        Ok(self
+            .0
+            .raw
+            .best_block_size(self.allow_shared(shared_bytes)?)? as usize)
+    }
+
+    /// Queues it, ordered against other use of the buffers among its arguments.
+    ///
+    /// # Safety
+    /// The arguments must be of the kernel's types; their number and sizes are checked from CUDA 12.4
+    /// on. It must stay inside them, write only those passed mutably, and have no data race.
+    pub unsafe fn launch(&self, launch: Launch<'_>, arguments: impl Arguments) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { self.submit(launch, arguments.pack_all(), false) }
+    }
+
+    /// Like [`launch`](Self::launch), with all blocks running at once, so that they can wait for each
+    /// other. There can be [`active_blocks`](Self::active_blocks) for each multiprocessor.
+    ///
+    /// # Safety
+    /// As for `launch`.
+    pub unsafe fn launch_cooperative(
+        &self,
+        launch: Launch<'_>,
+        arguments: impl Arguments,
+    ) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { self.submit(launch, arguments.pack_all(), true) }
+    }
+
+    unsafe fn submit<'a>(
+        &'a self,
+        launch: Launch<'_>,
+        mut packer: Packer<'a>,
+        is_cooperative: bool,
+    ) -> Result<()> {
+        let (module, geometry) = self
+            .check(launch, &packer)
+            .map_err(|reason| self.named(Error::invalid(reason)))?;
+        if geometry.threads == 0 {
+            return Ok(());
+        }
+        if is_cooperative {
+            let (blocks, threads) = (
+                geometry.grid.iter().product::<usize>(),
+                geometry.block.iter().product(),
+            );
+            let room = self.active_blocks(threads, launch.shared_bytes)?
+                * self.0.device.properties().multiprocessors;
+            if blocks > room {
+                let reason = format!(
+                    "a cooperative launch has {blocks} blocks, but only {room} can run at once"
+                );
+                return Err(self.named(Error::invalid(reason)));
+            }
+        }
+        packer.accesses.push(module.access());
+        let mut command = Command::Foreign(cuda::ForeignLaunch {
+            function: self.0.raw.clone(),
+            name: self.0.name.clone(),
+            grid: geometry.grid.map(|blocks| blocks as u32),
+            block: geometry.block.map(|threads| threads as u32),
+            shared_bytes: self.allow_shared(launch.shared_bytes)? as u32,
+            is_cooperative,
+            arguments: packer.bytes,
+            starts: packer
+                .places
+                .iter()
+                .map(|(start, _)| *start as u16)
+                .collect(),
+        });
+        // SAFETY: the caller's promise.
+        unsafe { launch.stream.queue.submit(&mut command, &packer.accesses) }
+            .map_err(|error| self.named(error))
+    }
+
+    fn check(
+        &self,
+        launch: Launch<'_>,
+        packer: &Packer<'_>,
+    ) -> Result<(&Module, Geometry), String> {
+        let module = self
+            .0
+            .module
+            .as_ref()
+            .ok_or("a Rust kernel is launched by calling it")?;
+        let (here, there) = (&self.0.device, launch.stream.device());
+        if here != there {
+            return Err(format!(
+                "it is loaded on {here}, but the stream is on {there}"
+            ));
+        }
+        if packer.bytes.len() > MOST_ARGUMENT_BYTES {
+            return Err(format!(
+                "its arguments take {} bytes, but the limit is {MOST_ARGUMENT_BYTES}",
+                packer.bytes.len()
+            ));
+        }
+        if let Some(sizes) = &self.0.parameter_sizes {
+            if sizes.len() != packer.places.len() {
+                return Err(format!(
+                    "it takes {} arguments, but was given {}",
+                    sizes.len(),
+                    packer.places.len()
+                ));
+            }
+            for (number, (wanted, (_, given))) in (1..).zip(sizes.iter().zip(&packer.places)) {
+                if wanted != given {
+                    return Err(format!(
+                        "argument {number} has {given} bytes, but it takes {wanted}"
+                    ));
+                }
+            }
+        }
+        Ok((module, Geometry::new(launch.extent, None)?))
+    }
+
+    /// The shared memory to tell the driver of. More than 48 KiB must be asked for first.
+    fn allow_shared(&self, added: usize) -> Result<usize> {
+        let bytes = added.saturating_add(self.0.fixed_shared_bytes);
+        if added > 0 && bytes > self.attribute(Attribute::MAX_DYNAMIC_SHARED_SIZE_BYTES)? as usize {
+            let room = self.0.device.properties().max_shared_bytes
+                - self.attribute(Attribute::SHARED_SIZE_BYTES)? as usize;
+            if bytes > room {
+                let reason = format!(
+                    "it asks for {bytes} bytes of shared memory, but a block has {room} left"
+                );
+                return Err(self.named(Error::invalid(reason)));
+            }
+            self.set_attribute(Attribute::MAX_DYNAMIC_SHARED_SIZE_BYTES, room as i32)?;
+        }
+        Ok(bytes)
+    }
+
+    fn named(&self, error: Error) -> Error {
+        error.context(format_args!("kernel `{}`", self.0.name))
+    }
+}
+
+impl fmt::Debug for Function {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Function({} on {})", self.0.name, self.0.device)
+    }
+}

@@ -1,0 +1,141 @@
+//! A plan that is ready to run.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use super::plan::Plan;
+use crate::failure::Witness;
+use crate::memory::{ALIGNMENT, Access, Allocation, Mode, Owner};
+use crate::stream::{Command, Engine};
+use crate::{Device, MemoryKind, Result, Stream, cuda};
+
+pub(crate) struct Executable {
+    steps: Vec<(Command, Vec<usize>)>,
+    on_gpu: Option<cuda::Graph>,
+    pub(crate) witness: Arc<Witness>,
+    pub(crate) uses_constants: bool,
+}
+
+impl Executable {
+    /// In an order that keeps every edge.
+    pub(crate) fn commands(&self) -> impl Iterator<Item = &Command> {
+        self.steps.iter().map(|(command, _)| command)
+    }
+
+    pub(crate) fn on_gpu(&self) -> impl Iterator<Item = &cuda::Graph> {
+        self.on_gpu.iter()
+    }
+}
+
+pub(super) struct Replayer {
+    /// `None` until it is first made, and after a failure to make it.
+    executable: Option<Arc<Executable>>,
+    uses: Vec<(Arc<Allocation>, Range<usize>, Mode)>,
+    /// Every replay writes this byte, so that replays run in the order of their numbers.
+    turn: Arc<Allocation>,
+    replays: u64,
+    /// Where the driver captures.
+    builder: Stream,
+}
+
+impl Replayer {
+    pub(super) fn new(device: &Device) -> Result<Self> {
+        let builder = device.stream()?;
+        let turn = Allocation::new(
+            (&builder.queue, 0),
+            (ALIGNMENT as u64, 1),
+            MemoryKind::Device,
+            Owner::Nobody,
+        );
+        Ok(Self {
+            executable: None,
+            uses: Vec::new(),
+            turn,
+            replays: 0,
+            builder,
+        })
+    }
+
+    /// A witness that has reported a panic has no room for another.
+    #[inline]
+    pub(super) fn is_ready(&self) -> bool {
+        self.executable
+            .as_ref()
+            .is_some_and(|executable| !executable.witness.is_reported())
+    }
+
+    pub(super) fn executable(&self) -> Option<&Executable> {
+        self.executable.as_deref()
+    }
+
+    pub(super) fn prepare(&mut self, Plan { mut steps, uses }: Plan) -> Result<()> {
+        self.wait_for_callbacks()?;
+        let (device, old) = (self.builder.device(), self.executable.take());
+        let witness = old
+            .as_ref()
+            .map(|old| old.witness.clone())
+            .filter(|witness| !witness.is_reported());
+        let witness = witness.map_or_else(|| Witness::of_graph(device), Ok)?;
+        steps
+            .iter_mut()
+            .for_each(|(command, _)| command.sign(&witness, 1));
+        let mut old = old.and_then(Arc::into_inner).and_then(|old| old.on_gpu);
+        let on_gpu = match &self.builder.queue.engine {
+            // SAFETY: the executable keeps the steps, and stays until its callbacks have run.
+            Engine::Cuda(stream) => Some(
+                device.with_memory(|| unsafe { cuda::Graph::new(stream, &steps, old.take()) })?,
+            ),
+            Engine::Cpu(_) => None,
+        };
+        let uses_constants = steps.iter().any(|(command, _)| command.uses_constants());
+        self.executable = Some(Arc::new(Executable {
+            steps,
+            on_gpu,
+            witness,
+            uses_constants,
+        }));
+        self.uses = uses;
+        Ok(())
+    }
+
+    #[inline]
+    pub(super) fn submit(&mut self, stream: &Stream) -> Result<()> {
+        let mut accesses = SmallVec::<[Access<'_>; 8]>::new();
+        for (memory, bytes, mode) in &self.uses {
+            accesses.push(memory.whole().part(bytes.start, bytes.len()).access(*mode));
+        }
+        accesses.push(self.turn.whole().access(Mode::Overwrite));
+        self.replays += 1;
+        self.executable.iter().try_for_each(|executable| {
+            // SAFETY: the accesses cover those of every step.
+            unsafe {
+                stream.queue.submit(
+                    &mut Command::Graph(executable.clone(), self.replays),
+                    &accesses,
+                )
+            }
+        })
+    }
+
+    /// The driver holds pointers to them.
+    fn wait_for_callbacks(&self) -> Result<()> {
+        let mut commands = self
+            .executable
+            .iter()
+            .flat_map(|executable| executable.commands());
+        match commands.any(|command| matches!(command, Command::Host(_))) {
+            true => self.turn.whole().wait_for_users(),
+            false => Ok(()),
+        }
+    }
+}
+
+impl Drop for Replayer {
+    fn drop(&mut self) {
+        if self.wait_for_callbacks().is_err() {
+            std::mem::forget(self.executable.take());
+        }
+    }
+}

@@ -1,0 +1,172 @@
+//! Memory and streams that belong to other code.
+
+use std::any::type_name;
+use std::sync::Arc;
+
+use bytemuck::Pod;
+use cupric_sys::driver::CUstream;
+
+use crate::memory::{Allocation, Owner, byte_size};
+use crate::stream::{Command, Engine};
+use crate::{Arguments, Buffer, Device, Error, MemoryKind, Result, Stream, View, ViewMut, cuda};
+
+impl Device {
+    /// Another library's stream, in this GPU's primary context. Our work takes its place in that
+    /// stream's order, and waiting for it waits for that library's work too.
+    ///
+    /// The null and legacy default streams are accepted. With the per-thread default stream, each call
+    /// is ordered with that of the thread that makes it, at the cost of two events.
+    ///
+    /// # Safety
+    /// The stream must stay valid while the result lives, and every buffer and event that was used
+    /// with it. [`adopt_stream`](Self::adopt_stream) can see to that.
+    pub unsafe fn borrow_stream(&self, raw: CUstream) -> Result<Stream> {
+        // SAFETY: the caller's promise.
+        unsafe { self.adopt_stream(raw, ()) }
+    }
+
+    /// Like [`borrow_stream`](Self::borrow_stream), and keeps `owner` until the stream's last use.
+    ///
+    /// # Safety
+    /// The stream must stay valid while `owner` lives, whose `drop` must not use cupric.
+    pub unsafe fn adopt_stream(
+        &self,
+        raw: CUstream,
+        owner: impl Send + Sync + 'static,
+    ) -> Result<Stream> {
+        let context = self.gpu_for("a CUDA stream")?;
+        // SAFETY: the caller's promise.
+        self.stream_on(Engine::Cuda(unsafe {
+            cuda::Stream::foreign(context, raw, Box::new(owner))
+        }?))
+    }
+}
+
+impl Stream {
+    /// Another library's memory, as it is after the work queued on this stream so far.
+    ///
+    /// Dropping the buffer puts this stream after all of our work on it, so the owner can go on here.
+    ///
+    /// # Safety
+    /// The memory must hold `len` elements on this device until then, and while a graph uses it.
+    /// Meanwhile its owner may touch it only inside [`external`](Self::external), or on this stream if
+    /// no other stream of ours uses it.
+    pub unsafe fn borrow_raw<T: Pod>(&self, start: *mut T, len: usize) -> Result<Buffer<T>> {
+        self.foreign_memory(start, len, Owner::Lender(Arc::clone(&self.queue)))
+            .map(Buffer::new)
+    }
+
+    /// Like [`borrow_raw`](Self::borrow_raw), but dropping the buffer waits for all of our work on it,
+    /// and then drops `owner`.
+    ///
+    /// # Safety
+    /// As for `borrow_raw`, while `owner` lives.
+    pub unsafe fn adopt_raw<T: Pod>(
+        &self,
+        start: *mut T,
+        len: usize,
+        owner: impl Send + Sync + 'static,
+    ) -> Result<Buffer<T>> {
+        self.foreign_memory(start, len, Owner::Held(Box::new(owner)))
+            .map(Buffer::new)
+    }
+
+    fn foreign_memory<T>(
+        &self,
+        start: *const T,
+        len: usize,
+        owner: Owner,
+    ) -> Result<Arc<Allocation>> {
+        let (address, bytes) = (start.expose_provenance() as u64, byte_size::<T>(len)?);
+        self.device().check_usable()?;
+        if bytes == 0 {
+            return Ok(Allocation::empty(&self.queue, MemoryKind::Device, 1));
+        }
+        if start.is_null() || !start.is_aligned() {
+            return Err(Error::invalid(format!(
+                "{address:#x} is null, or not aligned for `{}`",
+                type_name::<T>()
+            )));
+        }
+        let kind = (self.device().context())
+            .map_or(Ok(MemoryKind::Device), |gpu| gpu.describe(address, bytes))?;
+        let ((), tick) = self.queue.step([], |_| Ok(()))?;
+        Ok(Allocation::new(
+            (&self.queue, tick),
+            (address, bytes),
+            kind,
+            owner,
+        ))
+    }
+
+    /// Orders what `work` queues on this stream's [raw form](Self::as_raw) as a kernel that was given
+    /// these buffers, such as `(&x, &mut y)`. A graph cannot capture it.
+    pub fn external<R>(&self, buffers: impl Arguments, work: impl FnOnce() -> R) -> Result<R> {
+        self.device().check_live()?;
+        let accesses = buffers.pack_all().accesses;
+        // SAFETY: nothing is touched.
+        let note = || unsafe { self.queue.submit(&mut Command::Nothing, &accesses) };
+        note()?;
+        let result = work();
+        note().map(|()| result)
+    }
+
+    /// Lets work read a host slice where it is, and waits for that work before it returns.
+    ///
+    /// The CPU device takes any slice, and a GPU one in pinned or unified memory, such as that of a
+    /// [`HostAllocator`](crate::HostAllocator).
+    pub fn lend<T: Pod, R>(
+        &self,
+        data: &[T],
+        work: impl FnOnce(View<'_, T>) -> Result<R>,
+    ) -> Result<R> {
+        let loan = Loan::new(self, data.as_ptr(), data.len())?;
+        loan.settle(work(View::new(loan.0.whole())))
+    }
+
+    /// Like [`lend`](Self::lend), for work that writes. It reports a panic in that work.
+    pub fn lend_mut<T: Pod, R>(
+        &self,
+        data: &mut [T],
+        work: impl FnOnce(ViewMut<'_, T>) -> Result<R>,
+    ) -> Result<R> {
+        let loan = Loan::new(self, data.as_mut_ptr(), data.len())?;
+        loan.settle(work(ViewMut::new(loan.0.whole())))
+    }
+}
+
+/// A lent slice. It is not given back before its work has run, even if the borrower unwinds.
+struct Loan(Arc<Allocation>);
+
+impl Loan {
+    fn new<T>(stream: &Stream, start: *const T, len: usize) -> Result<Self> {
+        stream.device().check_live()?;
+        if let Some(gpu) = stream.device().context().filter(|_| len > 0)
+            && !gpu.reaches_host(start.addr() as u64, len * size_of::<T>())?
+        {
+            return Err(Error::invalid(
+                "lend: a GPU cannot reach ordinary host memory; upload it, or use a `HostAllocator`",
+            ));
+        }
+        stream.foreign_memory(start, len, Owner::Nobody).map(Self)
+    }
+
+    fn end(&self) -> Result<()> {
+        self.0.whole().expire();
+        self.0
+            .whole()
+            .wait_for_users()
+            .or_else(|error| self.0.device.wait_idle().and(Err(error)))
+    }
+
+    fn settle<R>(&self, outcome: Result<R>) -> Result<R> {
+        let ended = self.end().and_then(|()| self.0.whole().lineage()?.check());
+        outcome.and_then(|result| ended.map(|()| result))
+    }
+}
+
+impl Drop for Loan {
+    fn drop(&mut self) {
+        _ = self.end();
+    }
+}

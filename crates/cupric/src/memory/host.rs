@@ -1,0 +1,193 @@
+//! Pinned and unified buffers, and the host's access to them.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::ops::{Deref, DerefMut};
+use std::{ptr, slice};
+
+use bytemuck::Pod;
+
+use super::{Allocation, MemoryKind, Mode, Owner, Region, byte_size, overlap, shortage};
+use crate::failure::Lineage;
+use crate::process::lock;
+use crate::stream::Stamp;
+use crate::{Buffer, Device, ErrorKind, Result, Stream, View, ViewMut, cpu, cuda};
+
+impl Stream {
+    /// Zeros in [pinned](MemoryKind::Pinned) host memory.
+    ///
+    /// Pinning is slow, and dropping the buffer waits for the work on it, so keep it.
+    pub fn pinned<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
+        let buffer = self.host_buffer::<T>(MemoryKind::Pinned, len)?;
+        if self.device().is_gpu() {
+            // SAFETY: the memory is new, on the host, and has this length.
+            unsafe { buffer.as_raw().write_bytes(0, len) };
+        }
+        Ok(buffer)
+    }
+
+    /// Zeros in [unified](MemoryKind::Unified) memory. Dropping the buffer waits for the work on it.
+    pub fn unified<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
+        let mut buffer = self.host_buffer(MemoryKind::Unified, len)?;
+        crate::graph::pause(|| self.fill(T::zeroed(), &mut buffer)).map(|()| buffer)
+    }
+
+    fn host_buffer<T: Pod>(&self, kind: MemoryKind, len: usize) -> Result<Buffer<T>> {
+        Ok(Buffer::new(match byte_size::<T>(len)? {
+            0 => Allocation::empty(&self.queue, kind, 1),
+            bytes => {
+                let (address, owner) = host_memory(self.device(), kind, bytes)?;
+                Allocation::new((&self.queue, 0), (address, bytes), kind, Owner::Held(owner))
+            }
+        }))
+    }
+}
+
+/// The address of memory that the host can use, and what frees it when dropped.
+pub(super) fn host_memory(
+    device: &Device,
+    kind: MemoryKind,
+    bytes: usize,
+) -> Result<(u64, Box<dyn Send + Sync>)> {
+    device.check_usable()?;
+    let allocate = || -> Result<(u64, Box<dyn Send + Sync>)> {
+        let memory = match (device.context(), kind) {
+            (None, _) => return cpu::Memory::new(bytes).map(|m| (m.address(), Box::new(m) as _)),
+            (Some(context), MemoryKind::Unified) => cuda::Memory::unified(context, bytes)?,
+            (Some(context), _) => cuda::Memory::pinned(context, bytes)?,
+        };
+        Ok((memory.address, Box::new(memory)))
+    };
+    device
+        .with_memory(allocate)
+        .map_err(|error| match error.kind() {
+            ErrorKind::OutOfMemory => {
+                error.context(shortage("the host", bytes, cpu::free_memory()))
+            }
+            _ => error,
+        })
+}
+
+/// The host's hold on a region. Work that conflicts with it is refused until it is dropped.
+pub(crate) struct Lease<'a> {
+    region: Region<'a>,
+    is_written: bool,
+}
+
+impl<'a> Lease<'a> {
+    /// Waits for the region. To write it, the caller must have borrowed it mutably.
+    pub(crate) fn take(region: Region<'a>, mode: Mode) -> Result<Self> {
+        region.device().check_live()?;
+        let is_written = mode != Mode::Read;
+        let (mut conflicts, mut lineage) = (Vec::new(), Lineage::default());
+        let mut history = lock(&region.allocation.history);
+        if is_written {
+            // The mutable borrow proves that their guards were forgotten.
+            history
+                .leases
+                .retain(|(bytes, _)| !overlap(bytes, &region.range()));
+        }
+        history.leases.push((region.range(), is_written));
+        for segment in history.segments(region.range()) {
+            conflicts.extend(segment.conflicts(mode).cloned());
+            if is_written {
+                segment.lineage.forget_reported();
+            }
+            if mode != Mode::Overwrite {
+                lineage.extend(&segment.lineage);
+            }
+        }
+        drop(history);
+        let lease = Self { region, is_written };
+        conflicts.iter().try_for_each(Stamp::wait)?;
+        lineage.check().map(|()| lease)
+    }
+
+    fn start<T>(&self) -> *mut T {
+        ptr::with_exposed_provenance_mut(self.region.address() as usize)
+    }
+
+    pub(crate) fn elements<T: Pod>(&self) -> &[T] {
+        // SAFETY: the region holds `T`s on the host, and no work writes it while the lease lives.
+        unsafe { slice::from_raw_parts(self.start(), self.region.len / size_of::<T>()) }
+    }
+
+    pub(crate) fn elements_mut<T: Pod>(&mut self) -> &mut [T] {
+        debug_assert!(self.is_written);
+        // SAFETY: as above; nothing else reads it either.
+        unsafe { slice::from_raw_parts_mut(self.start(), self.region.len / size_of::<T>()) }
+    }
+}
+
+impl Drop for Lease<'_> {
+    fn drop(&mut self) {
+        let own = (self.region.range(), self.is_written);
+        let leases = &mut lock(&self.region.allocation.history).leases;
+        if let Some(index) = leases.iter().position(|lease| *lease == own) {
+            leases.swap_remove(index);
+        }
+    }
+}
+
+/// Pinned or unified elements as a slice. While it lives, work that would write them is refused.
+pub struct HostRef<'a, T>(Lease<'a>, PhantomData<&'a [T]>);
+
+/// Pinned or unified elements as a mutable slice. While it lives, work on them is refused.
+pub struct HostRefMut<'a, T>(Lease<'a>, PhantomData<&'a mut [T]>);
+
+impl<'a, T: Pod> View<'a, T> {
+    /// Waits for the work that writes these pinned or unified elements, and lends them to the host.
+    pub fn host(self) -> Result<HostRef<'a, T>> {
+        self.region.check_on_host("host")?;
+        Ok(HostRef(Lease::take(self.region, Mode::Read)?, PhantomData))
+    }
+}
+
+impl<'a, T: Pod> ViewMut<'a, T> {
+    /// Waits for all work on these pinned or unified elements, and lends them to the host.
+    pub fn host_mut(self) -> Result<HostRefMut<'a, T>> {
+        self.region.check_on_host("host_mut")?;
+        Ok(HostRefMut(
+            Lease::take(self.region, Mode::Update)?,
+            PhantomData,
+        ))
+    }
+}
+
+impl<T: Pod> Buffer<T> {
+    /// [`View::host`] for all of it.
+    pub fn host(&self) -> Result<HostRef<'_, T>> {
+        self.view().host()
+    }
+
+    /// [`ViewMut::host_mut`] for all of it.
+    pub fn host_mut(&mut self) -> Result<HostRefMut<'_, T>> {
+        self.view_mut().host_mut()
+    }
+}
+
+macro_rules! slices {
+    ($($guard:ident),+) => {$(
+        impl<T: Pod> Deref for $guard<'_, T> {
+            type Target = [T];
+
+            fn deref(&self) -> &[T] {
+                self.0.elements()
+            }
+        }
+
+        impl<T: Pod + fmt::Debug> fmt::Debug for $guard<'_, T> {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                (**self).fmt(f)
+            }
+        }
+    )+};
+}
+
+slices!(HostRef, HostRefMut);
+
+impl<T: Pod> DerefMut for HostRefMut<'_, T> {
+    fn deref_mut(&mut self) -> &mut [T] {
+        self.0.elements_mut()
+    }
+}

@@ -1,0 +1,94 @@
+//! Hints on where unified memory should be. They never change a result.
+
+use bytemuck::Pod;
+use cupric_sys::driver::CUmem_advise;
+
+use super::{MemoryKind, Mode, Region};
+use crate::stream::Command;
+use crate::{AsView, Buffer, Device, Error, Result, Stream, View, graph};
+
+/// How [unified](MemoryKind::Unified) memory will be used.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum Advice<'a> {
+    /// It is seldom written, so each reader may keep a copy.
+    ReadMostly,
+    /// It should stay on this device, or on the host for the CPU device.
+    PreferredLocation(&'a Device),
+    /// This device will use it wherever it is, so it should stay mapped there.
+    AccessedBy(&'a Device),
+}
+
+impl Stream {
+    /// Moves unified elements to a device, or to the host for the CPU device, in stream order.
+    pub fn prefetch<T: Pod>(&self, data: impl AsView<T>, to: &Device) -> Result<()> {
+        let region = self.reach("prefetch: `data`", data.as_view().region)?;
+        // A graph has no node for it.
+        if !is_movable("prefetch", region)? || graph::is_capturing() {
+            return Ok(());
+        }
+        let (at, bytes, to) = (region.address(), region.len, to.context().cloned());
+        // SAFETY: the command keeps the region's contents.
+        unsafe {
+            self.queue.submit(
+                &mut Command::Prefetch { at, bytes, to },
+                &[region.access(Mode::Read)],
+            )
+        }
+    }
+}
+
+impl<T: Pod> View<'_, T> {
+    /// Says how these unified elements will be used.
+    pub fn advise(&self, advice: Advice<'_>) -> Result<()> {
+        advise(self.region, advice, true)
+    }
+
+    /// Takes an advice back.
+    pub fn unadvise(&self, advice: Advice<'_>) -> Result<()> {
+        advise(self.region, advice, false)
+    }
+}
+
+impl<T: Pod> Buffer<T> {
+    /// [`View::advise`] for all of it.
+    pub fn advise(&self, advice: Advice<'_>) -> Result<()> {
+        self.view().advise(advice)
+    }
+
+    /// [`View::unadvise`] for all of it.
+    pub fn unadvise(&self, advice: Advice<'_>) -> Result<()> {
+        self.view().unadvise(advice)
+    }
+}
+
+fn advise(region: Region<'_>, advice: Advice<'_>, is_set: bool) -> Result<()> {
+    use CUmem_advise as A;
+    let (true, Some(context)) = (is_movable("advise", region)?, region.device().context()) else {
+        return Ok(());
+    };
+    let (codes, device) = match advice {
+        Advice::ReadMostly => ([A::UNSET_READ_MOSTLY, A::SET_READ_MOSTLY], region.device()),
+        Advice::PreferredLocation(device) => (
+            [A::UNSET_PREFERRED_LOCATION, A::SET_PREFERRED_LOCATION],
+            device,
+        ),
+        Advice::AccessedBy(device) => ([A::UNSET_ACCESSED_BY, A::SET_ACCESSED_BY], device),
+    };
+    context.advise(
+        region.address(),
+        region.len,
+        codes[usize::from(is_set)],
+        device.context(),
+    )
+}
+
+/// The CPU device's unified memory has only one place to be.
+fn is_movable(call: &str, region: Region<'_>) -> Result<bool> {
+    match region.kind() {
+        MemoryKind::Unified => Ok(region.len > 0 && region.device().is_gpu()),
+        _ => Err(Error::invalid(format!(
+            "{call}: the buffer is not in unified memory"
+        ))),
+    }
+}

@@ -1,0 +1,146 @@
+//! `.await`, under any executor.
+
+use std::fmt;
+use std::pin::Pin;
+use std::sync::{Arc, Mutex, Weak};
+use std::task::{Context, Poll, Waker};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use bytemuck::Pod;
+
+use super::{Event, Stream};
+use crate::process::lock;
+use crate::{AsView, Buffer, Error, ErrorKind, Result};
+
+/// A waiting thread sleeps for an eighth of the time that it has waited, within these bounds.
+const NAPS: [Duration; 2] = [Duration::from_micros(20), Duration::from_millis(2)];
+
+/// Work that has begun, and whose result can be awaited under any executor.
+///
+/// It borrows nothing. Dropping it is safe at any time, and only discards the result.
+#[must_use = "await it"]
+pub struct Pending<T>(Arc<Mutex<Slot<T>>>);
+
+struct Slot<T> {
+    outcome: Option<Result<T>>,
+    waker: Option<Waker>,
+}
+
+impl<T: Send + 'static> Pending<T> {
+    fn new(outcome: Option<Result<T>>) -> Self {
+        Self(Arc::new(Mutex::new(Slot {
+            outcome,
+            waker: None,
+        })))
+    }
+
+    /// Runs `finish` on a thread of its own after the event, unless the result is no longer wanted.
+    fn after(
+        event: Event,
+        finish: impl FnOnce(Event) -> Result<T> + Send + 'static,
+    ) -> Result<Self> {
+        let pending = Self::new(None);
+        let slot = Arc::downgrade(&pending.0);
+        let waiter = move || {
+            let outcome = sleep_until(&event, &slot);
+            if slot.strong_count() > 0 {
+                Self::deliver(&slot, outcome.and_then(|()| finish(event)));
+            }
+        };
+        match thread::Builder::new()
+            .name("cupric-await".into())
+            .spawn(waiter)
+        {
+            Ok(_) => Ok(pending),
+            Err(reason) => Err(Error::new(
+                ErrorKind::Driver,
+                format!("no thread could be started: {reason}"),
+            )),
+        }
+    }
+
+    fn deliver(slot: &Weak<Mutex<Slot<T>>>, outcome: Result<T>) {
+        let waker = slot.upgrade().and_then(|slot| {
+            let slot = &mut *lock(&slot);
+            slot.outcome = Some(outcome);
+            slot.waker.take()
+        });
+        waker.into_iter().for_each(Waker::wake);
+    }
+
+    fn start(begin: impl FnOnce() -> Result<Self>) -> Self {
+        begin().unwrap_or_else(|error| Self::new(Some(Err(error))))
+    }
+}
+
+/// The driver's own wait would spin on a core, and could not be given up.
+fn sleep_until<T>(event: &Event, wanted: &Weak<T>) -> Result<()> {
+    let (start, (_, fence)) = (Instant::now(), event.queued()?);
+    while wanted.strong_count() > 0 && !fence.is_done()? {
+        thread::sleep((start.elapsed() / 8).clamp(NAPS[0], NAPS[1]));
+    }
+    Ok(())
+}
+
+impl<T> Future for Pending<T> {
+    type Output = Result<T>;
+
+    fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Result<T>> {
+        let slot = &mut *lock(&self.0);
+        slot.waker = slot.outcome.is_none().then(|| context.waker().clone());
+        slot.outcome.take().map_or(Poll::Pending, Poll::Ready)
+    }
+}
+
+impl<T> fmt::Debug for Pending<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Pending").finish_non_exhaustive()
+    }
+}
+
+/// `event.await` is [`Event::synchronize`] without blocking.
+impl IntoFuture for Event {
+    type Output = Result<()>;
+    type IntoFuture = Pending<()>;
+
+    fn into_future(self) -> Pending<()> {
+        Pending::start(|| match self.is_done()? {
+            true => Ok(Pending::new(Some(Ok(())))),
+            false => Pending::after(self, |event| event.synchronize()),
+        })
+    }
+}
+
+impl Stream {
+    /// [`synchronize`](Self::synchronize) without blocking, for the work queued before this call.
+    pub fn synchronize_async(&self) -> Pending<()> {
+        Pending::start(|| Ok(self.record()?.into_future()))
+    }
+
+    /// [`upload`](Self::upload) without blocking. The buffer is whole when it arrives.
+    pub fn upload_async<T: Pod + Send>(&self, data: Vec<T>) -> Pending<Buffer<T>> {
+        Pending::start(|| {
+            self.device().check_live()?;
+            let (mut buffer, stream) = (self.alloc(data.len())?, self.clone());
+            Pending::after(self.record()?, move |_| {
+                stream.upload_into(&data, &mut buffer).map(|()| buffer)
+            })
+        })
+    }
+
+    /// [`download`](Self::download) without blocking, of the contents at this point in the stream.
+    ///
+    /// They are copied aside on the device first, so the buffer is free for other work at once.
+    pub fn download_async<T: Pod + Send>(&self, from: impl AsView<T>) -> Pending<Vec<T>> {
+        Pending::start(|| {
+            self.device().check_live()?;
+            let mut aside = self.alloc(from.as_view().len())?;
+            self.copy(from.as_view(), &mut aside)?;
+            Pending::after(self.record()?, move |event| {
+                event.synchronize()?;
+                event.device().stream()?.download(&aside)
+            })
+        })
+    }
+}
