@@ -1,7 +1,9 @@
 //! Memory and streams pass between the runtime API and cupric.
 
 use cupric::Result;
-use cupric::sys::cudart::{Cudart, cudaError_t, cudaMemcpyKind, cudaMemoryType};
+use cupric::sys::cudart::{
+    Cudart, cudaError_t, cudaMemcpyKind, cudaMemoryType, cudaStreamNonBlocking,
+};
 
 use crate::support::{delay, device, kernels, random, stream};
 
@@ -74,5 +76,45 @@ fn the_runtime_describes_our_device_and_memory_in_its_own_majors_records() -> Re
     };
     let multiprocessors = device().properties().multiprocessors;
     assert_eq!(described, (multiprocessors, cudaMemoryType::Device, index));
+    Ok(())
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn we_work_on_the_runtimes_memory_in_its_stream() -> Result<()> {
+    let (mut raw_stream, mut memory) = Default::default();
+    // SAFETY: each pointer is valid for a write.
+    unsafe {
+        call!(cudaStreamCreateWithFlags(
+            &mut raw_stream,
+            cudaStreamNonBlocking
+        ));
+        call!(cudaMalloc(&mut memory, BYTES));
+    }
+    let mut seen = vec![0u32; LEN];
+    {
+        // SAFETY: the stream and the memory outlive these handles, and all their use is in that stream.
+        let (stream, mut buffer) = unsafe {
+            let stream = device().borrow_stream(raw_stream)?;
+            call!(cudaMemsetAsync(memory, 1, BYTES, raw_stream));
+            let buffer = stream.borrow_raw::<u32>(memory.cast(), LEN)?;
+            (stream, buffer)
+        };
+        assert_eq!(stream.as_raw(), Some(raw_stream));
+        kernels::add(stream.over(LEN), 1, &mut buffer)?;
+        assert!(buffer.to_vec()? == [0x0101_0102; LEN]);
+
+        delay(&stream)?;
+        kernels::add(stream.over(LEN), 1, &mut buffer)?;
+    }
+    let (host, kind) = (seen.as_mut_ptr().cast(), cudaMemcpyKind::DeviceToHost);
+    // SAFETY: dropping a borrowed handle leaves its object alive, and `seen` has that size.
+    unsafe {
+        call!(cudaMemcpyAsync(host, memory, BYTES, kind, raw_stream));
+        call!(cudaStreamSynchronize(raw_stream));
+        call!(cudaFree(memory));
+        call!(cudaStreamDestroy(raw_stream));
+    }
+    assert!(seen == [0x0101_0103; LEN]);
     Ok(())
 }

@@ -331,3 +331,26 @@ fn threads_and_processes_share_the_cache_that_the_environment_names() {
     succeeds(&mut reader);
     assert_eq!(files(folder.path()).len(), 2);
 }
+
+mod on_gpu {
+    use cupric::{Module, Result};
+
+    use super::cached;
+    use crate::support::{device, stream};
+
+    #[test]
+    #[ignore = "needs a GPU"]
+    fn what_is_compiled_for_the_device_runs_fresh_and_from_the_cache() -> Result<()> {
+        let (folder, stream) = (tempfile::tempdir().unwrap(), stream());
+        for is_from_cache in [false, true] {
+            let compiled = cached(1234, folder.path()).compile(device())?;
+            assert_eq!(compiled.is_from_cache(), is_from_cache);
+            let store = Module::load(device(), &compiled)?.function("store")?;
+            let mut value = stream.zeros::<i32>(1)?;
+            // SAFETY: the kernel takes one pointer, and writes one `int` through it.
+            unsafe { store.launch(stream.grid(1, 1), (&mut value,)) }?;
+            assert_eq!(value.to_vec()?, [1234]);
+        }
+        Ok(())
+    }
+}
