@@ -159,3 +159,27 @@ fn indices_pass_32_bits() -> Result<()> {
     assert_eq!(total.to_vec()?, [len as u64 + 8]);
     Ok(())
 }
+
+#[test]
+fn many_threads_copy_large_odd_sizes_at_once() -> Result<()> {
+    std::thread::scope(|scope| {
+        let copy = |thread: usize| {
+            let (stream, len) = (stream(), (4 << 20) + thread * 3_333_331);
+            let words = random(len / 4 + 2, thread as u64);
+            let data = &bytemuck::cast_slice::<u32, u8>(&words)[1..=len];
+            let mut buffer = stream.filled(len + 4, 0xa5u8)?;
+            stream.upload_into(data, buffer.slice_mut(3..3 + len)?)?;
+            assert!(
+                buffer.to_vec()? == [&[0xa5; 3], data, &[0xa5]].concat(),
+                "{len} bytes"
+            );
+            Ok(())
+        };
+        let threads: Vec<_> = (0..8)
+            .map(|thread| scope.spawn(move || copy(thread)))
+            .collect();
+        threads
+            .into_iter()
+            .try_for_each(|thread| thread.join().unwrap())
+    })
+}

@@ -67,7 +67,7 @@ pub(crate) mod kernels {
     }
 
     #[kernel(block = 1024)]
-    pub(super) fn reverse(t: Thread, values: Cells<u32>, tile: Shared<[u32; 15_360]>) {
+    pub(crate) fn reverse(t: Thread, values: Cells<u32>, tile: Shared<[u32; 15_360]>) {
         let mine = || (t.thread_rank()..15_360).step_by(1024);
         mine().for_each(|i| tile.set(i, values.get(i)));
         t.barrier();

@@ -6,7 +6,7 @@ use crate::support::kernels::{add, scale};
 use crate::support::{random, refused, stream};
 
 #[cupric::kernels]
-mod kernels {
+pub(crate) mod kernels {
     use cupric::kernel::*;
 
     #[kernel]
@@ -30,7 +30,7 @@ mod kernels {
     }
 
     #[kernel]
-    pub(super) fn number_cells(t: Thread, mut table: Out2<u32>) {
+    pub(crate) fn number_cells(t: Thread, mut table: Out2<u32>) {
         for ((row, column), cell) in table.mine(&t) {
             *cell += (1000 * row + column) as u32;
         }

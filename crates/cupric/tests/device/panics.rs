@@ -18,7 +18,7 @@ pub(crate) mod kernels {
     }
 
     #[kernel]
-    pub(super) fn divide(t: Thread, divisors: &[i32], mut values: Out<i32>) {
+    pub(crate) fn divide(t: Thread, divisors: &[i32], mut values: Out<i32>) {
         for (i, value) in values.mine(&t) {
             *value /= divisors[i];
         }
