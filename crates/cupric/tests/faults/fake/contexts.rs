@@ -65,6 +65,10 @@ exports!(
         s.device(device).map(|_| *name = *b"Fake GPU\0")
     }
 
+    fn cuDeviceGetUuid_v2(s: &mut State, uuid: &mut [u8; 16], device: i32) -> Status {
+        s.device(device).map(|_| *uuid = [device as u8 + 1; 16])
+    }
+
     fn cuDeviceTotalMem_v2(s: &mut State, bytes: &mut usize, device: i32) -> Status {
         s.device(device).map(|gpu| *bytes = gpu.total_bytes)
     }

@@ -6,6 +6,7 @@ use super::{NOT_READY, Status};
 
 /// Like a real one, a stream takes some of the GPU's memory.
 const STREAM_BYTES: usize = 1 << 20;
+const NON_BLOCKING: u32 = 1;
 const DISABLE_TIMING: u32 = 2;
 
 impl State {
@@ -34,7 +35,15 @@ impl State {
 }
 
 exports!(
-    fn cuStreamCreate(s: &mut State, stream: &mut usize, _flags: u32) -> Status {
+    fn cuCtxGetStreamPriorityRange(s: &mut State, least: &mut i32, greatest: &mut i32) -> Status {
+        s.current().map(|_| (*least, *greatest) = (0, -5))
+    }
+
+    fn cuStreamCreateWithPriority(s: &mut State, stream: &mut usize, flags: u32) -> Status {
+        s.require(
+            flags == NON_BLOCKING,
+            "the fake has no legacy stream to block",
+        )?;
         *stream = s.create(Kind::Stream, STREAM_BYTES, Data::default())?;
         Ok(())
     }
