@@ -20,7 +20,7 @@ pub(crate) mod kernels {
     }
 }
 
-const LEN: usize = 256;
+pub(crate) const LEN: usize = 256;
 
 pub(crate) fn run(device: &Device) -> Result<Times> {
     let stream = device.stream()?;

@@ -6,9 +6,11 @@ mod blur;
 mod cpu;
 mod cuda_cpp;
 mod first_screen;
+mod graph;
 mod launch;
 mod matmul;
 mod measure;
+mod memory;
 
 use std::process::ExitCode;
 
@@ -54,6 +56,11 @@ const ROWS: &[Row] = &[
     on_gpu("kernel.matmul_tiled", CUDA_CPP, matmul::run),
     on_cpu("cpu.saxpy", "rayon loop", first_screen::against_rayon),
     on_cpu("cpu.barrier", "bare coroutine switches", cpu::barrier),
+    on_gpu("upload.vec", "cudarc", memory::upload_large),
+    on_gpu("download.vec", "cudarc", memory::download),
+    on_gpu("upload.small", "cudarc", memory::upload_small),
+    on_gpu("alloc", "cudarc", memory::alloc),
+    on_gpu("graph.replay", "cuGraphLaunch in a bare loop", graph::run),
 ];
 
 fn main() -> Result<ExitCode> {
