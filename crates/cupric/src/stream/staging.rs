@@ -46,7 +46,7 @@ fn with_chunk(context: &Arc<Context>, run: impl FnOnce(u64) -> Result<()>) -> Re
         .free
         .pop();
     let chunk = free.map_or_else(|| cuda::Memory::pinned(context, CHUNK_BYTES), Ok);
-    // After a failure the GPU may still use the chunk, so it is freed, which waits.
+    // After a failure even the wait may have failed, so the chunk is freed and not reused.
     let used = chunk.and_then(|chunk| run(chunk.address).map(|()| chunk));
 
     let mut chunks = lock(&CHUNKS);
@@ -113,7 +113,10 @@ impl Stream {
                 && start < region.len
                 && failure.get().is_none()
             {
-                if let Err(error) = with_chunk(context, |chunk| move_piece(start, chunk)) {
+                // A copy that was queued before the failure still uses the chunk.
+                let wait = |_: &_| _ = side.queue.wait_idle();
+                let run = |chunk| move_piece(start, chunk).inspect_err(wait);
+                if let Err(error) = with_chunk(context, run) {
                     _ = failure.set(error);
                 }
             }
