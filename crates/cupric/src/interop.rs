@@ -90,7 +90,7 @@ impl Stream {
         }
         let kind = (self.device().context())
             .map_or(Ok(MemoryKind::Device), |gpu| gpu.describe(address, bytes))?;
-        let ((), tick) = self.queue.step([], |_| Ok(()))?;
+        let ((), tick) = self.queue.step([], Engine::meet_caller)?;
         Ok(Allocation::new(
             (&self.queue, tick),
             (address, bytes),

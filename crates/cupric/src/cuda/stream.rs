@@ -52,6 +52,7 @@ impl Stream {
         if raw == CU_STREAM_PER_THREAD {
             let mut stream = Self::new(context, 0)?;
             stream.shadow = Some(Mutex::new(untimed(&driver)?));
+            stream.lender = Some(Deferred::new(lender));
             return Ok(stream);
         }
         // SAFETY: the caller's promise, and the pointer is valid for one write.
@@ -226,6 +227,16 @@ impl Stream {
         Ok(is_idle(self.raw.0)? && (self.shadow.is_none() || is_idle(CU_STREAM_PER_THREAD)?))
     }
 
+    /// Puts a stand-in and the calling thread's default stream each after the other.
+    pub(crate) fn meet_shadowed(&self) -> Result<()> {
+        if self.shadow.is_none() {
+            return Ok(());
+        }
+        let driver = self.context.bind()?;
+        self.follow_shadowed(&driver)?;
+        self.lead_shadowed(&driver)
+    }
+
     /// Puts a stand-in after the calling thread's default stream.
     #[inline]
     pub(super) fn follow_shadowed(&self, driver: &Driver) -> Result<()> {
@@ -253,7 +264,7 @@ impl Stream {
 
 impl Drop for Stream {
     fn drop(&mut self) {
-        if self.lender.is_some() {
+        if self.lender.is_some() && self.shadow.is_none() {
             return;
         }
         // SAFETY: the handles are ours. The driver lets their queued work finish.

@@ -91,9 +91,11 @@ impl Drop for Allocation {
             Owner::Held(_) => None,
         };
         let free = |engine: Option<&Engine>| {
-            if let Owner::Pool(block) = ManuallyDrop::into_inner(owner) {
+            match ManuallyDrop::into_inner(owner) {
                 // SAFETY: the stream, or else the host, has waited for every user.
-                unsafe { block.free(engine) };
+                Owner::Pool(block) => unsafe { block.free(engine) },
+                Owner::Lender(queue) => queue.engine.meet_caller()?,
+                Owner::Nobody | Owner::Held(_) => {}
             }
             Ok(())
         };

@@ -60,6 +60,14 @@ impl Engine {
         }
     }
 
+    /// Where memory changes hands, since its next user may be on a thread with another default stream.
+    pub(crate) fn meet_caller(&self) -> Result<()> {
+        match self {
+            Self::Cpu(_) => Ok(()),
+            Self::Cuda(stream) => stream.meet_shadowed(),
+        }
+    }
+
     pub(super) fn wait(&self) -> Result<()> {
         match self {
             Self::Cpu(worker) => worker.fence(false).map(|fence| fence.wait()),
