@@ -1,10 +1,14 @@
 //! The fake notices misuse. Without that, the other tests would prove little.
 
+use std::ffi::c_void;
 use std::ptr::null_mut;
 
 use cupric::Device;
+use cupric::sys::driver::CU_STREAM_PER_THREAD;
 
+use crate::devices::on_a_thread;
 use crate::machine::{ONE_GPU, TWO_GPUS};
+use crate::neighbours::enter;
 use crate::probe::{self, raw};
 
 #[track_caller]
@@ -54,6 +58,50 @@ fn a_release_in_another_context_or_a_second_one_is_noticed() {
             raw!(cuDevicePrimaryCtxRelease_v2(device));
         }
         assert_violation("no open context");
+        Ok(())
+    });
+}
+
+#[test]
+fn a_call_from_a_host_callback_is_noticed() {
+    extern "C" fn callback(_: *mut c_void) {
+        raw!(cuDeviceGetCount(&mut 0));
+    }
+    ONE_GPU.run(|| {
+        let stream = Device::gpu(0)?.stream()?;
+        raw!(cuLaunchHostFunc(
+            stream.as_raw().unwrap(),
+            Some(callback),
+            null_mut()
+        ));
+        stream.synchronize()?;
+        assert_violation("cuDeviceGetCount: called from a host callback");
+        Ok(())
+    });
+}
+
+#[test]
+fn the_default_streams_of_two_threads_are_not_in_order() {
+    ONE_GPU.run(|| {
+        let stream = Device::gpu(0)?.stream()?;
+        let x = stream.alloc::<u8>(8)?;
+        stream.synchronize()?;
+        let set = || {
+            raw!(cuMemsetD8Async(
+                x.as_raw() as u64,
+                1,
+                8,
+                CU_STREAM_PER_THREAD
+            ))
+        };
+        set();
+        on_a_thread(|| {
+            enter(0);
+            set();
+            raw!(cuDevicePrimaryCtxRelease_v2(0));
+        });
+        assert_violation("Write is not ordered");
+        raw!(cuStreamSynchronize(CU_STREAM_PER_THREAD));
         Ok(())
     });
 }

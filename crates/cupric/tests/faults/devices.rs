@@ -1,16 +1,24 @@
 //! Work that involves two devices.
 
+use std::thread;
+
 use cupric::ErrorKind::InvalidArgument;
 use cupric::{Device, Result, Stream};
 
 use crate::kernels;
 use crate::machine::TWO_GPUS;
+use crate::neighbours;
 use crate::probe::{self, assert_error, calls_of};
 
 /// A stream of each GPU, and one of the CPU.
-fn streams() -> Result<[Stream; 3]> {
+pub(crate) fn streams() -> Result<[Stream; 3]> {
     let [a, b, cpu] = [Device::gpu(0)?, Device::gpu(1)?, Device::cpu()?];
     Ok([a.stream()?, b.stream()?, cpu.stream()?])
+}
+
+/// Returns once the thread has ended, and dropped its thread-locals.
+pub(crate) fn on_a_thread<R: Send>(work: impl FnOnce() -> R + Send) -> R {
+    thread::scope(|scope| scope.spawn(work).join().unwrap())
 }
 
 #[test]
@@ -76,5 +84,48 @@ fn events_of_two_gpus_share_no_clock() {
         let elapsed = a.record()?.elapsed_since(&b.record()?);
         assert_error(elapsed, InvalidArgument, &["cuda:0", "cuda:1"]);
         Ok(())
+    });
+}
+
+#[test]
+fn each_thread_has_its_own_current_device() {
+    TWO_GPUS.run(|| {
+        let devices = Device::all()?;
+        let visit = |device: &Device| {
+            assert_eq!(
+                Device::current()?,
+                devices[0],
+                "the best one, until one is set"
+            );
+            device.set_current()?;
+            // Work on another GPU leaves the choice alone.
+            assert_eq!(devices[0].stream()?.upload(&[1])?.to_vec()?, [1]);
+            assert_eq!(Device::current()?, *device);
+            if let Some(context) = device.as_raw() {
+                assert_eq!(neighbours::current(), context);
+            }
+            Ok(())
+        };
+        // Each starts while the one before it has its own device set.
+        on_a_thread(|| {
+            visit(&devices[1])?;
+            on_a_thread(|| visit(&devices[2]))?;
+            assert_eq!(Device::current()?, devices[1]);
+            Ok(())
+        })
+    });
+}
+
+#[test]
+fn a_current_gpu_stays_open_until_it_is_replaced_or_its_thread_ends() {
+    TWO_GPUS.run(|| {
+        on_a_thread(|| {
+            for index in [1, 0] {
+                Device::gpu(index)?.set_current()?;
+                let open = ["Context", "Pool"].map(|kind| format!("{kind} {index}"));
+                assert_eq!(probe::live(), open);
+            }
+            Ok(())
+        })
     });
 }

@@ -2,14 +2,17 @@
 
 use std::thread;
 
-use cupric::{Device, Result};
+use cupric::{Device, Module, Result};
 
 use crate::kernels;
 use crate::machine::{Machine, TWO_GPUS};
+use crate::modules::PTX;
 use crate::probe;
 
+type Handles = Vec<Box<dyn Send>>;
+
 /// Five handles, with work still queued. The first GPU's context is the current one.
-fn handles() -> Result<Vec<Box<dyn Send>>> {
+fn with_an_event() -> Result<Handles> {
     let (first, second) = (Device::gpu(0)?, Device::gpu(1)?);
     let event = first.stream()?.record()?;
     let stream = second.stream()?;
@@ -24,8 +27,30 @@ fn handles() -> Result<Vec<Box<dyn Send>>> {
     ])
 }
 
+/// The same with a module, whose queued kernel uses the other GPU's buffer.
+fn with_a_module() -> Result<Handles> {
+    let (first, second) = (Device::gpu(0)?, Device::gpu(1)?);
+    second.enable_peer_access(&first)?;
+    let (stream, module) = (second.stream()?, Module::load(&second, PTX)?);
+    let mut x = first.stream()?.zeros::<u32>(4)?;
+    // SAFETY: the kernel takes one pointer, and does nothing.
+    unsafe {
+        module
+            .function("touch")?
+            .launch(stream.grid(1, 1), (&mut x,))
+    }?;
+    Ok(vec![
+        Box::new(first),
+        Box::new(second),
+        Box::new(stream),
+        Box::new(module),
+        Box::new(x),
+    ])
+}
+
 fn drop_in_every_order(drop: impl Fn(Box<dyn Send>)) -> Result<()> {
-    for order in 0..120 {
+    let sets = [with_an_event, with_a_module];
+    for (order, handles) in (0..120).flat_map(|order| sets.map(|handles| (order, handles))) {
         let (mut handles, mut digits) = (handles()?, order);
         for left in (1..=handles.len()).rev() {
             assert!(!probe::live().is_empty(), "order {order}");

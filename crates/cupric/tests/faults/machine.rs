@@ -21,8 +21,11 @@ const STUB: &str = r#"
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Machine {
-    /// A word for each GPU of 64 MiB: `plain`, `old`, `poolless`, or `apart` for one without peers.
+    /// A word for each GPU: `plain`, `old`, `poolless`, `apart` (without peers), `exclusive` (of the
+    /// host, in unified memory) or `large` (1 GiB, not 64 MiB).
     pub(crate) gpus: &'static str,
+    /// The driver's, such as 12040.
+    pub(crate) version: u32,
     /// The folders that are searched, out of `stub`, `driver` and `empty`.
     pub(crate) folders: &'static [&'static str],
     /// A function that the driver does not export.
@@ -38,6 +41,7 @@ impl Machine {
     pub(crate) const fn with(gpus: &'static str) -> Self {
         Self {
             gpus,
+            version: 12_040,
             folders: &["driver"],
             lacks: None,
             setting: None,
@@ -73,6 +77,7 @@ impl Machine {
             .env("CASE_ROOT", &root)
             .env("CASE_LABEL", label)
             .env("FAKE_GPUS", self.gpus)
+            .env("FAKE_VERSION", self.version.to_string())
             .env("CUPRIC_SEARCH", "path")
             .env("CUPRIC_LIBRARY_PATH", path)
             .env_remove("CUPRIC_DEVICE")

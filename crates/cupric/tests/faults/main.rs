@@ -2,8 +2,11 @@
 
 #![cfg(target_os = "linux")]
 
+mod borrowing;
+mod callbacks;
 mod checker;
 mod choice;
+mod copies;
 mod devices;
 mod drops;
 mod failures;
@@ -11,9 +14,13 @@ mod failures;
 mod fake;
 mod machine;
 mod memory;
+mod modules;
 mod neighbours;
 mod ordering;
+mod peers;
 mod probe;
+mod staging;
+mod unified;
 
 #[cupric::kernels]
 mod kernels {

@@ -12,14 +12,14 @@ use crate::machine::{ONE_GPU, TWO_GPUS};
 use crate::probe::{self, assert_error, raw};
 
 /// Does what another library would to start using a GPU.
-fn enter(gpu: i32) -> CUcontext {
+pub(crate) fn enter(gpu: i32) -> CUcontext {
     let mut context = null_mut();
     raw!(cuDevicePrimaryCtxRetain(&mut context, gpu));
     raw!(cuCtxSetCurrent(context));
     context
 }
 
-fn current() -> CUcontext {
+pub(crate) fn current() -> CUcontext {
     let mut context = null_mut();
     raw!(cuCtxGetCurrent(&mut context));
     context

@@ -3,6 +3,8 @@
 use std::ffi::{CStr, CString, c_char, c_void};
 use std::mem::transmute;
 use std::os::unix::ffi::OsStringExt;
+use std::thread;
+use std::time::Duration;
 
 use cupric::sys::driver::CUresult;
 use cupric::{Error, ErrorKind, Result};
@@ -70,6 +72,53 @@ pub(crate) fn live() -> Vec<String> {
 /// Lets `after` calls pass, and makes the next `count` fail.
 pub(crate) fn fail(after: usize, count: usize, status: CUresult) {
     control(&format!("fail {after} {count} {}", status.0));
+}
+
+/// Lets `after` calls of one function pass, and makes the next fail.
+pub(crate) fn fail_one(call: &str, after: usize, status: CUresult) {
+    control(&format!("doom {call} {after} {}", status.0));
+}
+
+/// Keeps a function's callers waiting while `work` runs.
+pub(crate) fn holding<R>(call: &str, work: impl FnOnce() -> R) -> R {
+    control(&format!("hold {call}"));
+    let result = work();
+    control("resume");
+    result
+}
+
+/// Runs all queued work, as a GPU would in time, without the host learning of it.
+pub(crate) fn run_queued() {
+    control("run");
+}
+
+/// The advice and prefetches since this was last asked.
+pub(crate) fn hints() -> Vec<String> {
+    control("hints")
+}
+
+pub(crate) fn pinned_bytes() -> usize {
+    control("pinned")[0].parse().unwrap()
+}
+
+pub(crate) fn most_pinned_bytes() -> usize {
+    control("most-pinned")[0].parse().unwrap()
+}
+
+/// Waits for other threads. If they never get there, the machine's time limit ends the test.
+pub(crate) fn wait_until(is_reached: impl Fn() -> bool) {
+    while !is_reached() {
+        thread::sleep(Duration::from_millis(1));
+    }
+}
+
+/// Other threads release, in their own time, what a callback drops and the events that the CPU
+/// device waited for.
+pub(crate) fn wait_for_releases() {
+    wait_until(|| {
+        assert_eq!(violations(), [""; 0]);
+        live().is_empty()
+    });
 }
 
 /// Forgets every call, handle and failure. No handle of cupric's may be alive.

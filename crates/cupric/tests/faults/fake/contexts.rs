@@ -1,6 +1,7 @@
 //! Devices, their primary contexts, each thread's stack of those, and peer access.
 
 use std::cell::RefCell;
+use std::mem::ManuallyDrop;
 
 use super::state::{Gpu, State};
 use super::{
@@ -9,10 +10,12 @@ use super::{
 };
 
 /// The handle of GPU 0's context. The others follow it.
-const FIRST_CONTEXT: usize = 0x100;
+pub(super) const FIRST_CONTEXT: usize = 0x100;
 
 thread_local! {
-    pub(super) static STACK: RefCell<Vec<usize>> = const { RefCell::new(Vec::new()) };
+    /// Never dropped, since other thread-locals may call the driver as they are.
+    pub(super) static STACK: RefCell<ManuallyDrop<Vec<usize>>> =
+        const { RefCell::new(ManuallyDrop::new(Vec::new())) };
 }
 
 fn top() -> usize {
@@ -36,7 +39,14 @@ impl State {
         a != b && self.gpus[a].bus == self.gpus[b].bus
     }
 
-    fn device(&mut self, device: i32) -> Status<&mut Gpu> {
+    /// Requires that a GPU's work on another's memory is over, before the access is taken away.
+    pub(super) fn require_no_visit(&mut self, here: usize, there: usize) -> Status {
+        let mut visits = self.gpus[here].visits.iter();
+        let is_over = visits.all(|&(work, to)| to != there || self.order.host.covers(work));
+        self.require(is_over, "work that needs the access may still be running")
+    }
+
+    pub(super) fn device(&mut self, device: i32) -> Status<&mut Gpu> {
         self.gpus.get_mut(device as usize).ok_or(INVALID_DEVICE)
     }
 }
@@ -46,8 +56,8 @@ exports!(
         s.gpus.first().map(drop).ok_or(NO_DEVICE)
     }
 
-    fn cuDriverGetVersion(_s: &mut State, version: &mut i32) -> Status {
-        *version = 12_040;
+    fn cuDriverGetVersion(s: &mut State, version: &mut i32) -> Status {
+        *version = s.version;
         Ok(())
     }
 
@@ -76,11 +86,12 @@ exports!(
     fn cuDeviceGetAttribute(s: &mut State, value: &mut i32, which: u32, device: i32) -> Status {
         let gpu = s.device(device)?;
         *value = match which {
-            16 => 4,                     // MULTIPROCESSOR_COUNT
-            75 => gpu.capability / 10,   // COMPUTE_CAPABILITY_MAJOR
-            76 => gpu.capability % 10,   // COMPUTE_CAPABILITY_MINOR
-            97 => 96 << 10,              // MAX_SHARED_MEMORY_PER_BLOCK_OPTIN
-            115 => gpu.has_pools.into(), // MEMORY_POOLS_SUPPORTED
+            16 => 4,                        // MULTIPROCESSOR_COUNT
+            75 => gpu.capability / 10,      // COMPUTE_CAPABILITY_MAJOR
+            76 => gpu.capability % 10,      // COMPUTE_CAPABILITY_MINOR
+            89 => gpu.is_concurrent.into(), // CONCURRENT_MANAGED_ACCESS
+            97 => 96 << 10,                 // MAX_SHARED_MEMORY_PER_BLOCK_OPTIN
+            115 => gpu.has_pools.into(),    // MEMORY_POOLS_SUPPORTED
             _ => 0,
         };
         Ok(())
@@ -111,7 +122,7 @@ exports!(
     }
 
     fn cuCtxSetCurrent(s: &mut State, context: usize) -> Status {
-        STACK.with_borrow_mut(Vec::pop);
+        STACK.with_borrow_mut(|stack| stack.pop());
         if context != 0 {
             s.gpu_of(context)?;
             STACK.with_borrow_mut(|stack| stack.push(context));
@@ -126,7 +137,7 @@ exports!(
     }
 
     fn cuCtxPopCurrent_v2(s: &mut State, context: Option<&mut usize>) -> Status {
-        let popped = STACK.with_borrow_mut(Vec::pop);
+        let popped = STACK.with_borrow_mut(|stack| stack.pop());
         if let (Some(context), Some(popped)) = (context, popped) {
             *context = popped;
         }
@@ -151,6 +162,7 @@ exports!(
 
     fn cuCtxDisablePeerAccess(s: &mut State, peer: usize) -> Status {
         let (here, there) = (s.current()?, s.gpu_of(peer)?);
+        s.require_no_visit(here, there)?;
         let was_enabled = s.gpus[here].peers.remove(&there);
         was_enabled.then_some(()).ok_or(PEER_ACCESS_NOT_ENABLED)
     }

@@ -3,8 +3,9 @@
 use std::ffi::{CStr, CString, c_char};
 use std::mem::take;
 
+use super::callbacks::OFFENCES;
 use super::contexts::STACK;
-use super::state::{Kind, STATE, State};
+use super::state::{RESUMED, STATE, State};
 
 /// Runs a command, and gives the lines of its answer.
 ///
@@ -23,7 +24,23 @@ fn answer(state: &mut State, words: &[&str]) -> Vec<String> {
     let number = |word: &str| word.parse::<usize>().unwrap();
     match *words {
         ["calls"] => return state.calls.iter().map(|&call| call.into()).collect(),
-        ["violations"] => return take(&mut state.violations),
+        ["violations"] => {
+            state.violations.append(&mut OFFENCES.lock().unwrap());
+            return take(&mut state.violations);
+        }
+        ["hints"] => return take(&mut state.hints),
+        ["pinned"] => return vec![state.pinned_bytes.to_string()],
+        ["most-pinned"] => return vec![state.most_pinned_bytes.to_string()],
+        ["run"] => state.order.run_all(),
+        ["hold", call] => state.held = Some(call.into()),
+        ["resume"] => {
+            state.held = None;
+            RESUMED.notify_all();
+        }
+        ["doom", call, after, status] => {
+            state.doomed = Some((call.into(), number(after)));
+            state.failing = (0..0, number(status) as u32);
+        }
         ["live"] => return live(state),
         ["fail", after, count, status] => {
             let first = state.calls.len() + number(after);
@@ -32,7 +49,7 @@ fn answer(state: &mut State, words: &[&str]) -> Vec<String> {
         }
         ["reset"] => {
             *state = State::new();
-            STACK.take();
+            STACK.with_borrow_mut(|stack| stack.clear());
         }
         _ => panic!("unknown command {words:?}"),
     }
@@ -44,7 +61,7 @@ fn live(state: &State) -> Vec<String> {
     let gpus = state.gpus.iter().enumerate();
     let contexts = gpus.flat_map(|(index, gpu)| vec![format!("Context {index}"); gpu.references]);
     let objects = state.objects.iter();
-    let objects = objects.filter(|object| object.is_live && object.kind != Kind::Function);
+    let objects = objects.filter(|object| object.is_live && !object.data.is_the_drivers);
     contexts
         .chain(objects.map(|object| format!("{:?} {}", object.kind, object.gpu)))
         .collect()

@@ -6,15 +6,17 @@ use std::ptr::with_exposed_provenance_mut;
 
 use super::order::{Clock, Stamp};
 use super::state::{Data, Kind, State};
-use super::{INVALID_DEVICE, NOT_SUPPORTED, OUT_OF_MEMORY, Status};
+use super::{INVALID_DEVICE, INVALID_VALUE, NOT_SUPPORTED, OUT_OF_MEMORY, Status};
 
 /// Set in a GPU's addresses, so that the host faults if it follows one.
 const ON_GPU: u64 = 1 << 54;
 const ALIGNMENT: usize = 256;
+/// Pinned for every context.
+const PORTABLE: u32 = 1;
 
 pub(super) struct Block {
-    handle: usize,
-    len: usize,
+    pub(super) handle: usize,
+    pub(super) len: usize,
     accesses: Vec<(Stamp, Mode, Range<u64>)>,
 }
 
@@ -78,16 +80,22 @@ impl State {
     }
 
     /// Requires that a kernel of the current context can follow an address.
-    pub(super) fn reach(&mut self, address: u64) -> Status {
+    pub(super) fn reach(&mut self, work: Stamp, address: u64) -> Status {
         let here = self.current()?;
-        let Some(there) = self.home(address).filter(|there| *there != here) else {
-            return Ok(());
-        };
-        let handle = self.blocks[&self.block_at(address).unwrap()].handle;
-        // Peer access between contexts does not extend to pools.
-        let is_mapped = match self.object(handle).data.parent {
-            Some(pool) => self.object(pool).data.pool.peers.contains(&here),
-            None => self.gpus[here].peers.contains(&there),
+        let memory = self.object(self.blocks[&self.block_at(address).unwrap()].handle);
+        let (there, flags, pool) = (memory.gpu, memory.data.flags, memory.data.parent);
+        let is_mapped = match memory.kind {
+            _ if here == there => true,
+            Kind::Unified => true,
+            Kind::Pinned => flags & PORTABLE != 0,
+            _ => {
+                self.gpus[here].visits.push((work, there));
+                // Peer access between contexts does not extend to pools.
+                match pool {
+                    Some(pool) => self.object(pool).data.pool.peers.contains(&here),
+                    None => self.gpus[here].peers.contains(&there),
+                }
+            }
         };
         self.require(is_mapped, format_args!("GPU {here} cannot reach {there}"))
     }
@@ -141,7 +149,7 @@ impl State {
         let work = self.enqueue(stream)?;
         let is_valid = self.block_at(to).is_some() && on_host(to).cast::<T>().is_aligned();
         self.require(is_valid, "the address is the host's, or misaligned")?;
-        self.reach(to)?;
+        self.reach(work.0, to)?;
         self.access(&work, Mode::Write, to, count * size_of::<T>())?;
         self.order.defer(work.0, move || {
             // SAFETY: the words are aligned, and inside a block.
@@ -175,12 +183,20 @@ exports!(
     }
 
     fn cuMemFree_v2(s: &mut State, address: u64) -> Status {
-        s.free(Kind::Memory, address, &s.order.host.clone())
-            .map(drop)
+        let is_on_gpu = address & ON_GPU != 0;
+        let kind = if is_on_gpu {
+            Kind::Memory
+        } else {
+            Kind::Unified
+        };
+        s.free(kind, address, &s.order.host.clone()).map(drop)
     }
 
-    fn cuMemHostAlloc(s: &mut State, address: &mut u64, len: usize, _flags: u32) -> Status {
+    fn cuMemHostAlloc(s: &mut State, address: &mut u64, len: usize, flags: u32) -> Status {
         *address = s.allocate(Kind::Pinned, len, 0)?;
+        s.object(s.blocks[address].handle).data.flags = flags;
+        s.pinned_bytes += len;
+        s.most_pinned_bytes = s.most_pinned_bytes.max(s.pinned_bytes);
         Ok(())
     }
 
@@ -190,8 +206,28 @@ exports!(
     }
 
     fn cuMemFreeHost(s: &mut State, address: u64) -> Status {
-        s.free(Kind::Pinned, address, &s.order.host.clone())
-            .map(drop)
+        s.free(Kind::Pinned, address, &s.order.host.clone())?;
+        s.pinned_bytes -= s.blocks[&address].len;
+        Ok(())
+    }
+
+    fn cuPointerGetAttribute(s: &mut State, value: *mut u8, which: u32, address: u64) -> Status {
+        s.current()?;
+        let start = s.block_at(address).ok_or(INVALID_VALUE)?;
+        let (len, memory) = (s.blocks[&start].len, s.object(s.blocks[&start].handle));
+        memory.is_live.then_some(()).ok_or(INVALID_VALUE)?;
+        let (answer, bytes) = match which {
+            2 => (2 - u64::from(memory.kind == Kind::Pinned), 4), // MEMORY_TYPE
+            3 => (address, 8),                                    // DEVICE_POINTER
+            8 => (u64::from(memory.kind == Kind::Unified), 4),    // IS_MANAGED
+            9 => (memory.gpu as u64, 4),                          // DEVICE_ORDINAL
+            11 => (start, 8),                                     // RANGE_START_ADDR
+            12 => (len as u64, 8),                                // RANGE_SIZE
+            _ => return s.require(false, "the fake lacks this attribute"),
+        };
+        // SAFETY: the driver's caller passes room for the attribute.
+        unsafe { value.copy_from(answer.to_le_bytes().as_ptr(), bytes) };
+        Ok(())
     }
 
     fn cuMemPoolCreate(s: &mut State, pool: &mut usize, properties: &[u32; 4]) -> Status {
@@ -215,6 +251,9 @@ exports!(
         let (home, [_, peer, flags]) = (s.live(Kind::Pool, pool)?.gpu, *access);
         let can = s.can_be_peers(peer as usize, home);
         can.then_some(()).ok_or(INVALID_DEVICE)?;
+        if flags == 0 {
+            s.require_no_visit(peer as usize, home)?;
+        }
         let peers = &mut s.object(pool).data.pool.peers;
         match flags {
             0 => peers.remove(&(peer as usize)),
@@ -272,17 +311,6 @@ exports!(
     }
 
     fn cuMemcpyAsync(s: &mut State, to: u64, from: u64, len: usize, stream: usize) -> Status {
-        s.copy(to, from, len, stream)
-    }
-
-    fn cuMemcpyHtoDAsync_v2(
-        s: &mut State,
-        to: u64,
-        from: u64,
-        len: usize,
-        stream: usize,
-    ) -> Status {
-        s.require(from & ON_GPU == 0, "the source is not the host's")?;
         s.copy(to, from, len, stream)
     }
 

@@ -18,6 +18,7 @@ macro_rules! exports {
     )*};
 }
 
+mod callbacks;
 mod contexts;
 mod control;
 mod memory;
@@ -25,6 +26,7 @@ mod modules;
 mod order;
 mod state;
 mod streams;
+mod unified;
 
 type Status<T = ()> = Result<T, u32>;
 
@@ -38,4 +40,5 @@ const NOT_FOUND: u32 = 500;
 const NOT_READY: u32 = 600;
 const PEER_ACCESS_ALREADY_ENABLED: u32 = 704;
 const PEER_ACCESS_NOT_ENABLED: u32 = 705;
+const NOT_PERMITTED: u32 = 800;
 const NOT_SUPPORTED: u32 = 801;

@@ -5,7 +5,7 @@ use std::slice;
 
 use super::memory::Mode;
 use super::state::{Data, Kind, State};
-use super::{NOT_FOUND, Status, UNSUPPORTED_PTX_VERSION};
+use super::{INVALID_VALUE, NOT_FOUND, Status, UNSUPPORTED_PTX_VERSION};
 
 const MODULE_BYTES: usize = 2 << 20;
 /// That of CUDA 12.4.
@@ -23,6 +23,16 @@ struct Packed<'a> {
 fn text(string: *const c_char) -> String {
     // SAFETY: the driver's caller passes a string that ends with a zero.
     unsafe { CStr::from_ptr(string) }.to_string_lossy().into()
+}
+
+impl State {
+    /// Of a kernel whose arguments are passed one by one.
+    fn parameter_count(&mut self, function: usize) -> Status<usize> {
+        let list = &self.own(Kind::Function, function)?.data.ptx;
+        let [all, wide] = [".param", ".param .u64"].map(|word| list.matches(word).count());
+        self.require(all == wide, "the fake takes only .u64 parameters")?;
+        Ok(all)
+    }
 }
 
 exports!(
@@ -53,12 +63,28 @@ exports!(
         name: *const c_char,
     ) -> Status {
         let ptx = &s.own(Kind::Module, module)?.data.ptx;
-        if !ptx.contains(&format!(".entry {}(", text(name))) {
-            return Err(NOT_FOUND);
-        }
-        *function = s.create(Kind::Function, 0, Data::default())?;
-        s.object(*function).data.parent = Some(module);
+        let entry = format!(".entry {}(", text(name));
+        let (_, rest) = ptx.split_once(&entry).ok_or(NOT_FOUND)?;
+        let data = Data {
+            is_the_drivers: true,
+            parent: Some(module),
+            ptx: rest.split(')').next().unwrap().into(),
+            ..Data::default()
+        };
+        *function = s.create(Kind::Function, 0, data)?;
         Ok(())
+    }
+
+    fn cuFuncGetParamInfo(
+        s: &mut State,
+        function: usize,
+        index: usize,
+        offset: &mut usize,
+        size: &mut usize,
+    ) -> Status {
+        let count = s.parameter_count(function)?;
+        (*offset, *size) = (index * 8, 8);
+        (index < count).then_some(()).ok_or(INVALID_VALUE)
     }
 
     fn cuFuncSetAttribute(s: &mut State, function: usize) -> Status {
@@ -76,7 +102,7 @@ exports!(
         block_z: u32,
         _shared_bytes: u32,
         stream: usize,
-        _parameters: usize,
+        parameters: *const &[u8; 8],
         extra: Option<&Packed>,
     ) -> Status {
         let sizes = [grid_x, grid_y, grid_z, block_x, block_y, block_z];
@@ -88,11 +114,18 @@ exports!(
             // SAFETY: the driver's caller passes a buffer of this size.
             unsafe { slice::from_raw_parts(extra.arguments, *extra.size) }
         });
+        let mut words: Vec<_> = arguments.unwrap_or_default().as_chunks().0.iter().collect();
+        if !parameters.is_null() {
+            s.require(extra.is_none(), "the arguments are given in both ways")?;
+            let count = s.parameter_count(function)?;
+            // SAFETY: the driver's caller passes a pointer to each argument.
+            words.extend(unsafe { slice::from_raw_parts(parameters, count) });
+        }
         // What a kernel does is unknown, so it is taken to read the byte that each pointer names.
-        for word in arguments.unwrap_or_default().as_chunks().0 {
+        for word in words {
             let address = u64::from_ne_bytes(*word);
             if s.block_at(address).is_some() {
-                s.reach(address)?;
+                s.reach(work.0, address)?;
                 s.access(&work, Mode::Read, address, 1)?;
             }
         }

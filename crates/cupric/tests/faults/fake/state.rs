@@ -1,21 +1,25 @@
 //! The machine, its handles, and what every call goes through.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::Range;
-use std::sync::{LazyLock, Mutex};
+use std::sync::{Condvar, LazyLock, Mutex};
+use std::thread::ThreadId;
 use std::{env, fmt};
 
 use super::memory::{Block, Pool};
 use super::order::{Clock, Order, Stamp};
-use super::{INVALID_VALUE, OUT_OF_MEMORY, Status};
+use super::{INVALID_VALUE, OUT_OF_MEMORY, Status, callbacks};
 
 pub(super) static STATE: LazyLock<Mutex<State>> = LazyLock::new(|| Mutex::new(State::new()));
+pub(super) static RESUMED: Condvar = Condvar::new();
 
 /// Far from any small number that could be passed by mistake.
 const FIRST_HANDLE: usize = 0x1000;
 
 #[derive(Default)]
 pub(super) struct State {
+    /// Such as 12040.
+    pub(super) version: i32,
     pub(super) gpus: Vec<Gpu>,
     /// Released ones stay, so that no handle is ever reused.
     pub(super) objects: Vec<Object>,
@@ -26,6 +30,16 @@ pub(super) struct State {
     pub(super) violations: Vec<String>,
     /// The positions in `calls` that fail, and their status.
     pub(super) failing: (Range<usize>, u32),
+    /// A function that fails once, after this many more calls of it.
+    pub(super) doomed: Option<(String, usize)>,
+    /// A function whose callers are kept waiting.
+    pub(super) held: Option<String>,
+    /// Each thread's default stream on each GPU.
+    pub(super) default_streams: HashMap<(ThreadId, usize), usize>,
+    /// What was said about unified memory.
+    pub(super) hints: Vec<String>,
+    pub(super) pinned_bytes: usize,
+    pub(super) most_pinned_bytes: usize,
 }
 
 #[derive(Default)]
@@ -33,6 +47,8 @@ pub(super) struct Gpu {
     /// Such as 90.
     pub(super) capability: i32,
     pub(super) has_pools: bool,
+    /// The host may use unified memory while its kernels run.
+    pub(super) is_concurrent: bool,
     /// GPUs on one bus can be peers.
     pub(super) bus: usize,
     pub(super) total_bytes: usize,
@@ -41,6 +57,8 @@ pub(super) struct Gpu {
     pub(super) references: usize,
     /// The GPUs whose memory it has been given access to, pools apart.
     pub(super) peers: BTreeSet<usize>,
+    /// Its work that needs such access, and to which GPU.
+    pub(super) visits: Vec<(Stamp, usize)>,
 }
 
 pub(super) struct Object {
@@ -61,6 +79,7 @@ pub(super) enum Kind {
     Pool,
     Memory,
     Pinned,
+    Unified,
 }
 
 /// Each kind uses the fields that it needs.
@@ -69,34 +88,44 @@ pub(super) struct Data {
     /// The work that a stream or an event comes after.
     pub(super) clock: Clock,
     pub(super) flags: u32,
+    /// Nobody has to release it.
+    pub(super) is_the_drivers: bool,
     /// A function's module, or the pool that memory came from.
     pub(super) parent: Option<usize>,
+    /// A module's text, or a function's parameter list.
     pub(super) ptx: String,
     pub(super) launches: Vec<Stamp>,
     pub(super) pool: Pool,
 }
 
 impl State {
-    /// `FAKE_GPUS` has a word for each GPU.
+    /// `FAKE_GPUS` has a word for each GPU, and `FAKE_VERSION` is the driver's.
     pub(super) fn new() -> Self {
         let gpus = env::var("FAKE_GPUS").unwrap_or_default();
+        let bytes = |word| if word == "large" { 1 << 30 } else { 64 << 20 };
         let gpu = |(index, word)| Gpu {
             capability: if word == "old" { 61 } else { 90 },
             has_pools: word != "poolless",
             bus: if word == "apart" { index + 1 } else { 0 },
-            total_bytes: 64 << 20,
-            free_bytes: 64 << 20,
+            is_concurrent: word != "exclusive",
+            total_bytes: bytes(word),
+            free_bytes: bytes(word),
             ..Gpu::default()
         };
         Self {
+            version: env::var("FAKE_VERSION").map_or(12_040, |version| version.parse().unwrap()),
             gpus: gpus.split_whitespace().enumerate().map(gpu).collect(),
             ..Self::default()
         }
     }
 
     pub(super) fn enter(call: &'static str, body: impl FnOnce(&mut Self) -> Status) -> u32 {
-        let state = &mut *STATE.lock().unwrap();
-        let is_failing = state.failing.0.contains(&state.calls.len());
+        if let Err(status) = callbacks::check_outside(call) {
+            return status;
+        }
+        let is_held = |state: &mut Self| state.held.as_deref() == Some(call);
+        let state = &mut *RESUMED.wait_while(STATE.lock().unwrap(), is_held).unwrap();
+        let is_failing = state.failing.0.contains(&state.calls.len()) || state.is_doomed(call);
         state.calls.push(call);
         if is_failing {
             // The caller may now be unable to wait, and free host memory that is still to be copied.
@@ -104,6 +133,15 @@ impl State {
             return state.failing.1;
         }
         body(state).err().unwrap_or(0)
+    }
+
+    fn is_doomed(&mut self, call: &str) -> bool {
+        let doomed = self.doomed.take_if(|(name, _)| name == call);
+        if let Some((name, left @ 1..)) = doomed {
+            self.doomed = Some((name, left - 1));
+            return false;
+        }
+        doomed.is_some()
     }
 
     /// Notes a violation, and fails the call, unless `rule` holds.

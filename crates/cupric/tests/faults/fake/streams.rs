@@ -1,24 +1,43 @@
 //! Streams and events.
 
+use std::thread;
+
+use super::contexts::FIRST_CONTEXT;
 use super::order::{Clock, Stamp};
 use super::state::{Data, Kind, State};
 use super::{NOT_READY, Status};
 
 /// Like a real one, a stream takes some of the GPU's memory.
 const STREAM_BYTES: usize = 1 << 20;
+const PER_THREAD: usize = 2;
 const NON_BLOCKING: u32 = 1;
 const DISABLE_TIMING: u32 = 2;
 
 impl State {
+    /// The stream that a handle names on this thread.
+    fn resolve(&mut self, stream: usize) -> Status<usize> {
+        if stream != PER_THREAD {
+            return Ok(stream);
+        }
+        let key = (thread::current().id(), self.current()?);
+        if !self.default_streams.contains_key(&key) {
+            let stream = self.create(Kind::Stream, 0, Data::default())?;
+            self.object(stream).data.is_the_drivers = true;
+            self.default_streams.insert(key, stream);
+        }
+        Ok(self.default_streams[&key])
+    }
+
     /// Adds a piece of work to a stream, and gives all that it comes after.
     pub(super) fn enqueue(&mut self, stream: usize) -> Status<(Stamp, Clock)> {
-        let host = self.order.host.clone();
+        let (stream, host) = (self.resolve(stream)?, self.order.host.clone());
         let clock = &mut self.own(Kind::Stream, stream)?.data.clock;
         clock.join(&host);
         Ok((clock.advance(stream), clock.clone()))
     }
 
     fn clock(&mut self, kind: Kind, handle: usize) -> Status<Clock> {
+        let handle = self.resolve(handle)?;
         Ok(self.own(kind, handle)?.data.clock.clone())
     }
 
@@ -48,6 +67,12 @@ exports!(
         Ok(())
     }
 
+    fn cuStreamGetCtx(s: &mut State, stream: usize, context: &mut usize) -> Status {
+        let stream = s.resolve(stream)?;
+        *context = FIRST_CONTEXT + s.live(Kind::Stream, stream)?.gpu;
+        Ok(())
+    }
+
     fn cuStreamDestroy_v2(s: &mut State, stream: usize) -> Status {
         s.release(Kind::Stream, stream)
     }
@@ -62,6 +87,7 @@ exports!(
 
     fn cuStreamWaitEvent(s: &mut State, stream: usize, event: usize, _flags: u32) -> Status {
         let clock = s.live(Kind::Event, event)?.data.clock.clone();
+        let stream = s.resolve(stream)?;
         s.own(Kind::Stream, stream)?.data.clock.join(&clock);
         Ok(())
     }

@@ -1,0 +1,84 @@
+//! Code from other compilers.
+
+use cupric::ErrorKind::{Compile, Unsupported};
+use cupric::{Device, Module};
+
+use crate::machine::ONE_GPU;
+use crate::probe::{self, assert_error, calls_of, count};
+
+pub(crate) const PTX: &str = "
+.version 7.0
+.target sm_70
+.address_size 64
+.visible .entry touch(.param .u64 data) { ret; }";
+
+/// Zeros, with some little-endian fields set.
+fn image(len: usize, fields: &[(usize, &[u8])]) -> Vec<u8> {
+    let mut image = vec![0; len];
+    for (at, bytes) in fields {
+        image[*at..][..bytes.len()].copy_from_slice(bytes);
+    }
+    image
+}
+
+/// An ELF header, and one section of 32 bytes before or after its own header.
+fn cubin(table: u8, section: u8) -> Vec<u8> {
+    let header = usize::from(table);
+    let fields: [(usize, &[u8]); _] = [
+        (0, b"\x7fELF\x02\x01"),
+        (0x28, &[table]),
+        (0x3a, &[64, 0, 1]),
+        (header + 4, &[1]),
+        (header + 0x18, &[section]),
+        (header + 0x20, &[32]),
+    ];
+    image(160, &fields)
+}
+
+/// A header of 16 bytes, and 48 more.
+fn fatbin() -> Vec<u8> {
+    image(
+        64,
+        &[(0, &0xba55_ed50u32.to_le_bytes()), (4, &[1, 0, 16, 0, 48])],
+    )
+}
+
+#[test]
+fn ptx_that_is_too_new_is_an_error_with_both_versions() {
+    ONE_GPU.run(|| {
+        let device = Device::gpu(0)?;
+        let loaded = Module::load(&device, PTX.replace("7.0", "99.0"));
+        assert_error(loaded, Unsupported, &["99.0", "CUDA 12.4", "update"]);
+        assert_eq!(
+            Module::load(&device, PTX)?.function("touch")?.name(),
+            "touch"
+        );
+        Ok(())
+    });
+}
+
+#[test]
+fn a_binary_cut_short_anywhere_never_reaches_the_driver() {
+    ONE_GPU.run(|| {
+        let device = Device::gpu(0)?;
+        for (kind, image) in [
+            ("cubin", cubin(64, 128)),
+            ("cubin", cubin(96, 64)),
+            ("fatbin", fatbin()),
+        ] {
+            let before = probe::calls();
+            for len in 0..image.len() {
+                let reason = if len < 4 { "is not a" } else { "cut short" };
+                assert_error(
+                    Module::load(&device, &image[..len]),
+                    Compile,
+                    &[kind, reason],
+                );
+            }
+            assert_eq!(probe::calls(), before);
+            let calls = calls_of(|| Module::load(&device, &image).map(drop))?;
+            assert_eq!(count(&calls, "cuModuleLoadDataEx"), 1);
+        }
+        Ok(())
+    });
+}
