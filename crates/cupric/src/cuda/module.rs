@@ -79,8 +79,8 @@ pub(super) fn function(
     module: Handle<CUmod_st>,
     name: &str,
 ) -> Result<Handle<CUfunc_st>> {
-    // SAFETY: the module is loaded, and the pointers are valid.
     look_up("kernel", name, |name| {
+        // SAFETY: the module is loaded, and the pointers are valid.
         output(|raw| unsafe { call!(driver.cuModuleGetFunction(raw, module.0, name.as_ptr())) })
     })
     .map(Handle)
