@@ -19,7 +19,8 @@ pub(crate) fn run(device: &Device) -> Result<Times> {
     let program = Program::compile(&stream, include_str!("../peers/add.cu"))?;
     let (function, driver) = (program.function(c"add")?, program.driver);
     let step = stream.upload(&random_floats(LEN, 1))?;
-    let pair = || -> Result<[Buffer<f32>; 2]> { Ok([stream.zeros(LEN)?, stream.filled(LEN, f32::NAN)?]) };
+    let pair =
+        || -> Result<[Buffer<f32>; 2]> { Ok([stream.zeros(LEN)?, stream.filled(LEN, f32::NAN)?]) };
     let (mut ours, mut theirs) = (pair()?, pair()?);
 
     let (graph, ()) = Graph::capture(device, || {
@@ -35,7 +36,8 @@ pub(crate) fn run(device: &Device) -> Result<Times> {
         check(driver.cuStreamBeginCapture_v2(program.stream, CUstreamCaptureMode::THREAD_LOCAL))?;
         for _ in 0..KERNELS {
             theirs.swap(0, 1);
-            let [from, step, to] = [&theirs[1], &step, &theirs[0]].map(|buffer| buffer.as_raw().addr());
+            let [from, step, to] =
+                [&theirs[1], &step, &theirs[0]].map(|buffer| buffer.as_raw().addr());
             program.launch(function, [1, 1], [LEN, 1], [from, step, to, LEN])?;
         }
         check(driver.cuStreamEndCapture(program.stream, &mut template))?;
@@ -43,9 +45,15 @@ pub(crate) fn run(device: &Device) -> Result<Times> {
     }
     // SAFETY: the graph and its buffers are alive.
     let peer = || check(unsafe { driver.cuGraphLaunch(their_graph, program.stream) });
-    let times = alternate(101, || burst(&stream, || Ok(graph.replay(&stream)?)), || burst(&stream, peer))?;
+    let times = alternate(
+        101,
+        || burst(&stream, || Ok(graph.replay(&stream)?)),
+        || burst(&stream, peer),
+    )?;
     // SAFETY: both are ours, and have run.
-    unsafe { check(driver.cuGraphExecDestroy(their_graph)).and(check(driver.cuGraphDestroy(template))) }?;
+    unsafe {
+        check(driver.cuGraphExecDestroy(their_graph)).and(check(driver.cuGraphDestroy(template)))
+    }?;
     ensure!(ours[0].to_vec()? == theirs[0].to_vec()?, "the sums differ");
     Ok(times)
 }

@@ -37,7 +37,10 @@ fn upload(device: &Device, bytes: usize, rounds: usize, repeats: u32) -> Result<
             })
         },
     )?;
-    ensure!(ours.to_vec()? == data && peer.clone_dtoh(&theirs)? == data, "the data differ");
+    ensure!(
+        ours.to_vec()? == data && peer.clone_dtoh(&theirs)? == data,
+        "the data differ"
+    );
     Ok(times)
 }
 
@@ -71,12 +74,18 @@ pub(crate) fn alloc(device: &Device) -> Result<Times> {
     const BYTES: usize = 1 << 20;
     let (stream, peer) = (device.stream()?, their_stream(device)?);
     let ours = || {
-        ensure!(stream.alloc::<u8>(BYTES)?.len() == BYTES, "the size is wrong");
+        ensure!(
+            stream.alloc::<u8>(BYTES)?.len() == BYTES,
+            "the size is wrong"
+        );
         Ok(())
     };
     let theirs = || {
         // SAFETY: the contents are never read.
-        ensure!(unsafe { peer.alloc::<u8>(BYTES) }?.len() == BYTES, "the size is wrong");
+        ensure!(
+            unsafe { peer.alloc::<u8>(BYTES) }?.len() == BYTES,
+            "the size is wrong"
+        );
         Ok(())
     };
     // Neither side waits, at which cudarc's pool would give its memory back.

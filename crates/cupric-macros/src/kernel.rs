@@ -38,7 +38,7 @@ pub(crate) enum Role {
     Out2,
     Cells,
     /// With its capacity.
-    Constant(GenericArgument),
+    Constant(Box<GenericArgument>),
     /// With its rows and columns.
     Tile(Vec<GenericArgument>),
 }
@@ -253,7 +253,7 @@ fn classify(ty: &Type) -> Result<(Role, &Type)> {
         ("Out2", [GenericArgument::Type(element)]) => (Role::Out2, element),
         ("Cells", [GenericArgument::Type(element)]) => (Role::Cells, element),
         ("Constant", [GenericArgument::Type(element), capacity]) => {
-            (Role::Constant((*capacity).clone()), element)
+            (Role::Constant(Box::new((*capacity).clone())), element)
         }
         ("Tile", [GenericArgument::Type(element), rows, columns]) => (
             Role::Tile(vec![(*rows).clone(), (*columns).clone()]),

@@ -21,25 +21,29 @@ pub(crate) fn item(kernel: &Kernel, compiled: Option<&Compiled>) -> TokenStream 
     let (body, cpu_body) = (kernel.body(), cpu_body(kernel));
     let description = description(kernel, compiled);
     let checks = compiled.map(|compiled| layout_checks(kernel, compiled));
-    let size_check = size_check(kernel);
+    let (bytes, described) = (argument_bytes(kernel), local("kernel"));
+    let buffers = kernel
+        .arguments()
+        .filter(|param| param.role.is_buffer())
+        .count();
     quote! {
         #(#attrs)*
         #[allow(clippy::too_many_arguments, clippy::used_underscore_binding)]
         #[allow(clippy::inline_always, clippy::needless_pass_by_value)]
         #vis #unsafety fn #name(#launch: ::cupric::Launch<'_>, #(#params),*) -> ::cupric::Result<()> {
-            // In a block of its own, the body cannot hide a parameter of the same name.
             #[allow(unused_mut)]
-            let mut #call = ::cupric::__launch::Call::new(#launch, {
+            let mut #call = ::cupric::__launch::Call::<{ #bytes }, #buffers>::default();
+            #(#call.#steps;)*
+            // In a block of its own, the body cannot hide a parameter of the same name.
+            let #described = {
                 #body
                 #cpu_body
                 #checks
-                #size_check
                 static __CUPRIC_KERNEL: ::cupric::__launch::Kernel = #description;
                 &__CUPRIC_KERNEL
-            });
-            #(#call.#steps;)*
+            };
             // SAFETY: the arguments were added in the kernel's order, with its types and roles.
-            unsafe { #call.launch() }
+            unsafe { #call.launch(#launch, #described) }
         }
     }
 }
@@ -156,14 +160,14 @@ fn option(value: Option<TokenStream>) -> TokenStream {
     }
 }
 
-fn size_check(kernel: &Kernel) -> TokenStream {
+fn argument_bytes(kernel: &Kernel) -> TokenStream {
     let types = kernel.arguments().map(|Param { role, ty, .. }| match role {
         Role::Value => quote!(#ty),
         _ => quote!(::cupric::__launch::BufferArgument),
     });
     let layouts =
         types.map(|ty| quote!((::core::mem::size_of::<#ty>(), ::core::mem::align_of::<#ty>())));
-    quote_spanned!(kernel.name().span()=> const _: () = ::cupric::__launch::arguments_fit(&[#(#layouts),*]);)
+    quote_spanned!(kernel.name().span()=> ::cupric::__launch::argument_bytes(&[#(#layouts),*]))
 }
 
 /// Compares what the two builds made of the block size and of each type.

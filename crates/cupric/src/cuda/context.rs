@@ -2,7 +2,7 @@
 
 use std::ffi::CStr;
 use std::ops::Deref;
-use std::sync::{Mutex, OnceLock, RwLock};
+use std::sync::{Mutex, OnceLock};
 
 use cupric_sys::driver::{CUcontext, CUctx_st, CUdevice, CUdevice_attribute, CUevent_st, Driver};
 
@@ -43,7 +43,7 @@ pub(crate) struct Context {
     pub(super) device: CUdevice,
     pub(crate) index: usize,
     pub(crate) properties: Properties,
-    pub(super) loaded: RwLock<Loaded>,
+    pub(super) loaded: Loaded,
     pub(super) panic_slots: Mutex<Slots>,
     pub(super) peers: Peers,
     /// Follows the last work that used constant memory.
@@ -87,7 +87,7 @@ impl Context {
             device,
             index,
             properties,
-            loaded: RwLock::default(),
+            loaded: Loaded::default(),
             panic_slots: Mutex::default(),
             peers: Peers::default(),
             constants_in_use: Mutex::default(),

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::ffi::c_void;
 use std::mem::offset_of;
 use std::ptr::null_mut;
-use std::sync::PoisonError;
+use std::sync::{Mutex, OnceLock, PoisonError};
 
 use cupric_kernel::entry::{Header, WIDE_BLOCK, WIDE_RUN};
 use cupric_sys::driver::{
@@ -13,20 +13,37 @@ use cupric_sys::driver::{
 };
 
 use super::{Context, Handle, module};
-use crate::launch::generated::Kernel;
+use crate::launch::generated::{KERNEL_NUMBER_BITS, Kernel};
 use crate::launch::{Code, KernelLaunch};
+use crate::process::lock;
 use crate::{Error, ErrorKind, Result};
 
 /// Below this the GPU has idle threads, and a second launch for the last elements would cost more
 /// than wide accesses gain.
 const FEWEST_WIDE_ELEMENTS: usize = 1 << 18;
 
-#[derive(Default)]
+const PAGE: usize = 1 << (KERNEL_NUMBER_BITS / 2);
+
 pub(super) struct Loaded {
     /// By the address of their PTX.
-    modules: HashMap<usize, Handle<CUmod_st>>,
-    /// By kernel number.
-    entries: Vec<Option<Entries>>,
+    modules: Mutex<HashMap<usize, Handle<CUmod_st>>>,
+    /// By kernel number, in pages, so that a launch reads them without a lock.
+    entries: Page<Page<Entries>>,
+}
+
+type Page<T> = Box<[OnceLock<T>]>;
+
+fn page<T>() -> Page<T> {
+    (0..PAGE).map(|_| OnceLock::new()).collect()
+}
+
+impl Default for Loaded {
+    fn default() -> Self {
+        Self {
+            modules: Mutex::default(),
+            entries: page(),
+        }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -37,15 +54,15 @@ pub(crate) struct Entries {
 
 impl Context {
     #[inline]
-    pub(crate) fn entries(&self, kernel: &'static Kernel) -> Result<Entries> {
-        let loaded = self.loaded.read().unwrap_or_else(PoisonError::into_inner);
-        let known = loaded.entries.get(kernel.number()).copied().flatten();
-        drop(loaded);
-        known.map_or_else(|| self.load_entries(kernel), Ok)
+    pub(crate) fn known_entries(&self, kernel: &'static Kernel) -> Option<Entries> {
+        let number = kernel.number();
+        self.loaded.entries[number / PAGE].get()?[number % PAGE]
+            .get()
+            .copied()
     }
 
     #[cold]
-    fn load_entries(&self, kernel: &'static Kernel) -> Result<Entries> {
+    pub(crate) fn load_entries(&self, kernel: &'static Kernel) -> Result<Entries> {
         let ptx = (kernel.module.ptx).map_err(|reason| Error::new(ErrorKind::Compile, reason))?;
         let plain = self.function(ptx, kernel.entry)?;
         let wide = kernel
@@ -62,13 +79,8 @@ impl Context {
             call!(driver.cuFuncSetAttribute(plain.0, attribute, kernel.shared_bytes as i32))
         }?;
 
-        let entries = &mut self
-            .loaded
-            .write()
-            .unwrap_or_else(PoisonError::into_inner)
-            .entries;
-        entries.resize(entries.len().max(kernel.number() + 1), None);
-        Ok(*entries[kernel.number()].insert(Entries { plain, wide }))
+        let page = self.loaded.entries[kernel.number() / PAGE].get_or_init(page);
+        Ok(*page[kernel.number() % PAGE].get_or_init(|| Entries { plain, wide }))
     }
 
     pub(super) fn function(&self, ptx: &'static str, name: &str) -> Result<Handle<CUfunc_st>> {
@@ -78,13 +90,12 @@ impl Context {
     /// PTX that is loaded once, and stays so.
     pub(super) fn module(&self, ptx: &'static str) -> Result<Handle<CUmod_st>> {
         let (driver, key) = (self.bind()?, ptx.as_ptr().addr());
-        let loaded = || self.loaded.write().unwrap_or_else(PoisonError::into_inner);
-        if let Some(known) = loaded().modules.get(&key) {
+        if let Some(known) = lock(&self.loaded.modules).get(&key) {
             return Ok(*known);
         }
         // Compiling may take seconds, during which other threads go on launching.
         let fresh = module::load(&driver, ptx.as_bytes())?;
-        let kept = *loaded().modules.entry(key).or_insert(fresh);
+        let kept = *lock(&self.loaded.modules).entry(key).or_insert(fresh);
         if kept.0 != fresh.0 {
             // SAFETY: another thread was faster, and nothing has seen our copy.
             unsafe { call!(driver.cuModuleUnload(fresh.0)) }?;
@@ -93,12 +104,12 @@ impl Context {
     }
 
     pub(super) fn unload_kernels(&mut self) {
-        let loaded = std::mem::take(
-            self.loaded
-                .get_mut()
-                .unwrap_or_else(PoisonError::into_inner),
-        );
-        for module in loaded.modules.values() {
+        let modules = self
+            .loaded
+            .modules
+            .get_mut()
+            .unwrap_or_else(PoisonError::into_inner);
+        for module in std::mem::take(modules).values() {
             // SAFETY: every stream of ours has finished.
             self.release(|driver| unsafe { call!(driver.cuModuleUnload(module.0)) });
         }

@@ -28,6 +28,7 @@ impl Span {
 }
 
 impl Lineage {
+    #[inline]
     pub(crate) fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
@@ -61,6 +62,7 @@ impl Lineage {
         }
     }
 
+    #[inline(never)]
     fn push(&mut self, mut new: Span) {
         self.0.retain(|span| span.to > span.witness.cleared());
         if self.0.len() >= MOST_SPANS {

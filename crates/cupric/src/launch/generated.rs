@@ -63,12 +63,19 @@ impl Kernel {
     /// Kernels are numbered from 0 as they are first launched.
     #[inline]
     pub(crate) fn number(&'static self) -> usize {
+        self.id
+            .0
+            .load(Acquire)
+            .checked_sub(1)
+            .unwrap_or_else(|| self.enrol())
+    }
+
+    #[cold]
+    fn enrol(&'static self) -> usize {
+        let mut launched = lock(&LAUNCHED);
         if self.id.0.load(Acquire) == 0 {
-            let mut launched = lock(&LAUNCHED);
-            if self.id.0.load(Acquire) == 0 {
-                launched.push(self);
-                self.id.0.store(launched.len(), Release);
-            }
+            launched.push(self);
+            self.id.0.store(launched.len(), Release);
         }
         self.id.0.load(Acquire) - 1
     }
@@ -126,16 +133,20 @@ pub const fn same_layout<T>(size: usize, align: usize) {
 /// How a buffer lies among the arguments.
 pub type BufferArgument = [usize; 4];
 
-/// Takes each argument's size and alignment. One kernel over the limit would stop its whole module
-/// from loading.
+/// The size of a launch's arguments, given each one's size and alignment. One kernel over the limit
+/// would stop its whole module from loading.
 #[track_caller]
-pub const fn arguments_fit(mut layouts: &[(usize, usize)]) {
+pub const fn argument_bytes(mut layouts: &[(usize, usize)]) -> usize {
     let mut bytes = size_of::<cupric_kernel::entry::Header>();
     while let [(size, align), rest @ ..] = layouts {
-        (bytes, layouts) = (bytes.next_multiple_of(*align) + *size, rest);
+        if *size > 0 {
+            bytes = bytes.next_multiple_of(*align) + *size;
+        }
+        layouts = rest;
     }
     assert!(
         bytes <= 4096,
         "a kernel's arguments can take at most 4072 bytes; pass large ones in a buffer"
     );
+    bytes
 }

@@ -20,6 +20,24 @@ impl Geometry {
     /// Or what is wrong with the launch.
     #[inline]
     pub(crate) fn new(extent: Extent, fixed_block: Option<[usize; 3]>) -> Result<Self, String> {
+        match extent {
+            // The usual launch needs one comparison.
+            Extent::Over(Dim3 { x, y: 1, z: 1 })
+                if fixed_block.is_none() && x <= MAX_GRID_SIZE.x * WIDE_BLOCK =>
+            {
+                let blocks = x.div_ceil(WIDE_BLOCK);
+                Ok(Self {
+                    grid: [blocks, 1, 1],
+                    block: [WIDE_BLOCK, 1, 1],
+                    threads: blocks * WIDE_BLOCK,
+                })
+            }
+            _ => Self::of_any(extent, fixed_block),
+        }
+    }
+
+    #[inline(never)]
+    fn of_any(extent: Extent, fixed_block: Option<[usize; 3]>) -> Result<Self, String> {
         let (grid, block) = match extent {
             Extent::Grid { blocks, threads } => (blocks.into(), threads.into()),
             Extent::Over(Dim3 { x, y: 1, z: 1 }) if fixed_block.is_none() => {

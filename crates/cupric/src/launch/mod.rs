@@ -3,6 +3,7 @@
 mod call;
 pub mod generated;
 mod geometry;
+mod request;
 
 use std::mem::offset_of;
 

@@ -29,7 +29,7 @@ pub(crate) struct Segment {
     end: usize,
     /// Never empty. Allocating counts as writing.
     writers: Stamps,
-    /// Since the last write.
+    /// At least those since the last write.
     readers: Stamps,
     pub(crate) lineage: Lineage,
 }
@@ -47,14 +47,17 @@ impl Stamps {
             .find(|stamp| Arc::ptr_eq(&stamp.queue, queue))
         {
             Some(stamp) => stamp.tick = stamp.tick.max(tick),
-            None => {
-                self.0.retain(|stamp| !stamp.is_completed());
-                self.0.push(Stamp {
-                    queue: queue.clone(),
-                    tick,
-                });
-            }
+            None => self.push(queue, tick),
         }
+    }
+
+    #[inline(never)]
+    fn push(&mut self, queue: &Arc<Queue>, tick: u64) {
+        self.0.retain(|stamp| !stamp.is_completed());
+        self.0.push(Stamp {
+            queue: queue.clone(),
+            tick,
+        });
     }
 }
 
@@ -68,6 +71,27 @@ impl Segment {
             &self.readers.0[..]
         };
         self.writers.0.iter().chain(readers)
+    }
+
+    /// Passes its lineage to work that reads it.
+    #[inline]
+    pub(crate) fn bequeath(&mut self, mode: Mode, heir: &mut Lineage) {
+        // Work that is given a failed output to write again starts afresh.
+        if mode == Mode::Update {
+            self.lineage.forget_reported();
+        }
+        if mode != Mode::Overwrite {
+            heir.extend(&self.lineage);
+        }
+    }
+
+    /// Notes an access that [`History::is_exclusive`] allowed. The queue's older reads may stay.
+    #[inline]
+    pub(super) fn touch(&mut self, mode: Mode, queue: &Arc<Queue>, tick: u64) {
+        match mode {
+            Mode::Read => self.readers.add(queue, tick),
+            _ => self.writers.0[0].tick = tick,
+        }
     }
 
     fn absorb(&mut self, next: &Self) {
@@ -122,6 +146,29 @@ impl History {
             false => return Ok(()),
         };
         Err(Error::new(ErrorKind::InvalidState, reason))
+    }
+
+    /// Whether the access is to the whole allocation, and needs no wait.
+    #[inline]
+    pub(super) fn is_exclusive(&self, access: &Access<'_>, queue: &Arc<Queue>) -> bool {
+        let is_own = |stamp: &Stamp| Arc::ptr_eq(&stamp.queue, queue);
+        let ([segment], true) = (
+            &self.segments[..],
+            self.leases.is_empty() && !self.is_expired,
+        ) else {
+            return false;
+        };
+        segment.end == access.region.len
+            && match (&segment.writers.0[..], access.mode) {
+                ([writer], Mode::Read) => is_own(writer) || writer.is_completed(),
+                ([writer], _) => is_own(writer) && segment.readers.0.iter().all(is_own),
+                _ => false,
+            }
+    }
+
+    #[inline]
+    pub(super) fn first(&mut self) -> &mut Segment {
+        &mut self.segments[0]
     }
 
     /// The segments that make up exactly these bytes.

@@ -1,6 +1,7 @@
 mod allocation;
 mod allocator;
 mod buffer;
+mod exclusive;
 mod history;
 mod host;
 mod ipc;
@@ -13,6 +14,7 @@ mod view;
 pub(crate) use allocation::{Allocation, Owner};
 pub use allocator::HostAllocator;
 pub use buffer::{Buffer, MemoryKind};
+pub(crate) use exclusive::Exclusive;
 pub(crate) use history::Histories;
 pub(crate) use host::Lease;
 pub use host::{HostRef, HostRefMut};

@@ -11,7 +11,7 @@ use std::sync::{Arc, Mutex};
 use super::engine::{Engine, Fence};
 use super::{Checkpoint, Command, Retired};
 use crate::failure::{Lineage, Witness};
-use crate::memory::{Access, Histories, Mode};
+use crate::memory::{Access, Exclusive, Histories};
 use crate::process::lock;
 use crate::{Device, Result, graph};
 
@@ -117,6 +117,31 @@ impl Queue {
             return graph::record(self, command, accesses);
         }
         let state = &mut *lock(&self.state);
+        if state.witness.is_reported() && command.can_panic() {
+            state.witness = Witness::new(&self.device)?;
+        }
+        // SAFETY: the caller's promise.
+        unsafe {
+            let mut memory = Exclusive::default();
+            if !memory.try_lock(self, accesses) {
+                drop(memory);
+                return self.submit_shared(state, command, accesses);
+            }
+            let mut lineage = memory.take_lineage();
+            let (tick, outcome) = self.enqueue(state, command, &mut lineage);
+            memory.record(self, tick, lineage);
+            outcome
+        }
+    }
+
+    /// For memory that other streams or the host use too, or that is used in parts.
+    #[inline(never)]
+    unsafe fn submit_shared(
+        self: &Arc<Self>,
+        state: &mut State,
+        command: &mut Command,
+        accesses: &[Access<'_>],
+    ) -> Result<()> {
         let mut histories = Histories::lock(accesses);
         let mut lineage = Lineage::default();
         for access in accesses {
@@ -130,38 +155,41 @@ impl Queue {
                 for stamp in segment.conflicts(access.mode) {
                     self.follow(state, stamp)?;
                 }
-                // A kernel that is given a failed output to write again starts afresh.
-                if access.mode == Mode::Update {
-                    segment.lineage.forget_reported();
-                }
-                if access.mode != Mode::Overwrite {
-                    lineage.extend(&segment.lineage);
-                }
+                segment.bequeath(access.mode, &mut lineage);
             }
         }
+        // SAFETY: the promise of `submit`'s caller, and the stream has waited for the other users.
+        let (tick, outcome) = unsafe { self.enqueue(state, command, &mut lineage) };
+        for access in accesses {
+            histories.of(access).record(access, self, tick, &lineage);
+        }
+        outcome
+    }
+
+    /// Adds the command to the lineage of its inputs. It has a tick even if it fails, since it may
+    /// have been enqueued in part.
+    #[inline]
+    unsafe fn enqueue(
+        self: &Arc<Self>,
+        state: &mut State,
+        command: &mut Command,
+        lineage: &mut Lineage,
+    ) -> (u64, Result<()>) {
         if command.can_panic() {
-            if state.witness.is_reported() {
-                state.witness = Witness::new(&self.device)?;
-            }
             state.launches += 1;
             command.sign(&state.witness, state.launches);
             lineage.add_launch(&state.witness, state.launches);
         } else if let Command::Graph(graph, replay) = command {
             lineage.add_launch(&graph.witness, *replay);
         }
-
-        // SAFETY: the stream has waited for the memory's other users, and they will wait for it.
-        let outcome = unsafe { self.engine.enqueue(command, &state.witness) };
-        // Even a command that failed may have been enqueued in part.
+        // SAFETY: the promise of `submit`'s caller, and later users of the memory will wait for this.
+        let mut outcome = unsafe { self.engine.enqueue(command, &state.witness) };
         let tick = self.advance();
-        state.unchecked.extend(&lineage);
-        for access in accesses {
-            histories.of(access).record(access, self, tick, &lineage);
-        }
+        state.unchecked.extend(lineage);
         if let (Command::Write { data, .. }, Engine::Cuda(_)) = (&*command, &self.engine) {
-            self.lend(state, tick, data)?;
+            outcome = outcome.and(self.lend(state, tick, data));
         }
-        outcome
+        (tick, outcome)
     }
 
     /// Runs a step that is no command, such as an allocation, after some other work.

@@ -1,0 +1,181 @@
+//! Checks a launch, and submits it.
+
+use cupric_kernel::Dim3;
+
+use super::generated::Kernel;
+use super::{Arguments, Code, Extent, Geometry, KernelLaunch, Launch};
+use crate::device::Backend;
+use crate::memory::{Access, Mode};
+use crate::stream::Command;
+use crate::{Error, Result};
+
+/// Each block keeps where to report a panic in shared memory.
+const RESERVED_SHARED_BYTES: usize = 16;
+
+pub(super) struct Request<'a> {
+    pub(super) launch: &'a Launch<'a>,
+    pub(super) kernel: &'static Kernel,
+    pub(super) arguments: &'a [u8],
+    pub(super) accesses: &'a [Access<'a>],
+    /// One for each access, with its parameter's name.
+    pub(super) needs: &'a [(&'static str, Need)],
+    pub(super) lengths: Lengths,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Need {
+    Nothing,
+    /// A `Tile`'s, along `x` and `y`.
+    Threads([usize; 2]),
+    Constant {
+        len: usize,
+        most: usize,
+    },
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Lengths {
+    /// Of the slices and `Out`s.
+    pub(super) shortest: usize,
+    pub(super) longest_out: usize,
+    /// Those that any buffer's address has.
+    pub(super) address_bits: usize,
+}
+
+impl Request<'_> {
+    /// # Safety
+    /// The arguments are the kernel's, and the accesses those of its buffers.
+    pub(super) unsafe fn submit(&self) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { self.try_submit() }
+            .map_err(|error| error.context(format_args!("kernel `{}`", self.kernel.name)))
+    }
+
+    #[inline]
+    unsafe fn try_submit(&self) -> Result<()> {
+        let (stream, kernel) = (self.launch.stream, self.kernel);
+        let (device, mut constants) = (stream.device(), Vec::new());
+        let geometry = Geometry::new(self.launch.extent, kernel.block).map_err(Error::invalid)?;
+        if kernel.shared_bytes > 0 || self.launch.shared_bytes > 0 {
+            self.check_shared()?;
+        }
+        for (index, (access, (name, need))) in self.accesses.iter().zip(self.needs).enumerate() {
+            if !access.region.is_reached_by(device) {
+                return Err(access.region.out_of_reach(device, &format!("`{name}`")));
+            }
+            if access.mode != Mode::Read {
+                self.check_apart(index)?;
+            }
+            if !matches!(need, Need::Nothing) {
+                self.meet_need(index, &geometry, &mut constants)?;
+            }
+        }
+        if geometry.threads == 0 {
+            return Ok(());
+        }
+        let code = match device.backend() {
+            Backend::Cpu(_) => Code::Cpu(kernel.cpu_entries.best()),
+            Backend::Cuda(context) => Code::Cuda(match context.known_entries(kernel) {
+                Some(entries) => entries,
+                None => device
+                    .check_usable()
+                    .and_then(|()| device.with_memory(|| context.load_entries(kernel)))?,
+            }),
+        };
+        let (single_below, wide_len) = self.element_wise_lengths(&geometry);
+        let mut command = Command::Kernel(KernelLaunch {
+            kernel,
+            code,
+            grid: geometry.grid.map(|blocks| blocks as u32),
+            block: geometry.block.map(|threads| threads as u32),
+            arguments: Arguments::from_slice(self.arguments),
+            single_below,
+            wide_len,
+            constants,
+        });
+        // SAFETY: the kernel reaches memory only through the buffers that it was given.
+        unsafe { stream.queue.submit(&mut command, self.accesses) }
+    }
+
+    fn check_shared(&self) -> Result<()> {
+        let (device, shared) = (self.launch.stream.device(), self.kernel.shared_bytes);
+        let room = device
+            .properties()
+            .max_shared_bytes
+            .saturating_sub(RESERVED_SHARED_BYTES);
+        if shared > room {
+            return Err(Error::invalid(format!(
+                "it needs {shared} bytes of shared memory, but a block on {device} has {room}"
+            )));
+        }
+        match self.launch.shared_bytes {
+            0 => Ok(()),
+            _ => Err(Error::invalid(
+                "it has no shared memory that is sized at launch",
+            )),
+        }
+    }
+
+    /// Borrowing rules this out, except where two buffers name the same foreign memory.
+    #[inline]
+    fn check_apart(&self, written: usize) -> Result<()> {
+        let region = &self.accesses[written].region;
+        let mut others = self.accesses.iter().enumerate();
+        match others.find(|(other, access)| *other != written && access.region.overlaps(region)) {
+            None => Ok(()),
+            Some((other, _)) => Err(Error::invalid(format!(
+                "`{}` and `{}` overlap, and one is written",
+                self.needs[other].0, self.needs[written].0
+            ))),
+        }
+    }
+
+    #[inline(never)]
+    fn meet_need(
+        &self,
+        index: usize,
+        geometry: &Geometry,
+        constants: &mut Vec<(usize, usize)>,
+    ) -> Result<()> {
+        let ((name, need), access) = (self.needs[index], &self.accesses[index]);
+        let has = Dim3::from([0, 1, 2].map(|axis| geometry.along(axis)));
+        match need {
+            Need::Threads([x, y])
+                if has.x < x || has.y < y || has.z > 1 || (has.z == 0 && x > 0) =>
+            {
+                Err(Error::invalid(format!(
+                    "the tiles of `{name}` need ({x},{y},1) threads, but the launch has {has}"
+                )))
+            }
+            Need::Constant { len, most } if len > most => Err(Error::invalid(format!(
+                "`{name}` has {len} elements, but its constant memory holds {most}"
+            ))),
+            Need::Constant { .. } => {
+                constants.push((access.argument.into(), access.region.len));
+                Ok(())
+            }
+            Need::Threads(_) | Need::Nothing => Ok(()),
+        }
+    }
+
+    /// [`KernelLaunch::single_below`] and [`KernelLaunch::wide_len`].
+    #[inline]
+    fn element_wise_lengths(&self, geometry: &Geometry) -> (usize, usize) {
+        let Lengths {
+            shortest,
+            longest_out,
+            address_bits,
+        } = self.lengths;
+        if geometry.along(0) != geometry.threads || longest_out > geometry.threads {
+            return (0, 0);
+        }
+        let is_wide = matches!(self.launch.extent, Extent::Over(_))
+            && self.kernel.block.is_none()
+            && shortest == longest_out
+            && address_bits.is_multiple_of(16);
+        (
+            shortest.min(longest_out),
+            if is_wide { shortest } else { 0 },
+        )
+    }
+}
