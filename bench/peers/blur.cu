@@ -50,13 +50,13 @@ __device__ void blur_rows(const From *__restrict__ from, const float *__restrict
     }
 }
 
-extern "C" __global__ __launch_bounds__(ROWS *RUNS) void across(
+extern "C" __global__ __launch_bounds__(ROWS * RUNS, 4) void across(
     const uchar4 *__restrict__ from, const float *__restrict__ weights, int taps, int radius,
     float4 *__restrict__ to, int rows, int columns) {
     blur_rows(from, weights, taps, radius, to, rows, columns);
 }
 
-extern "C" __global__ __launch_bounds__(ROWS *RUNS) void down(
+extern "C" __global__ __launch_bounds__(ROWS * RUNS, 4) void down(
     const float4 *__restrict__ from, const float *__restrict__ weights, int taps, int radius,
     uchar4 *__restrict__ to, int rows, int columns) {
     blur_rows(from, weights, taps, radius, to, rows, columns);

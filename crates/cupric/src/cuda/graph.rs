@@ -33,11 +33,12 @@ impl Graph {
     /// # Safety
     /// The steps stay where they are for as long as a replay may run.
     pub(crate) unsafe fn new(
-        stream: &Stream,
+        context: &Arc<Context>,
         steps: &[(Command, Vec<usize>)],
         old: Option<Self>,
     ) -> Result<Self> {
-        let (context, driver) = (&stream.context, stream.context.bind()?);
+        // No wait for the device must meet this stream while it captures.
+        let (stream, driver) = (&Stream::new(context, 0)?, context.bind()?);
         let is_broken = |error: &_| is(error, CUresult::ERROR_STREAM_CAPTURE_INVALIDATED);
         let mut attempt = 1;
         let template = loop {

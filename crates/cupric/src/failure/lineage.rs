@@ -1,7 +1,5 @@
 use std::sync::Arc;
 
-use smallvec::SmallVec;
-
 use super::Witness;
 use crate::Result;
 
@@ -11,7 +9,7 @@ const MOST_SPANS: usize = 8;
 
 /// Some launches that are not yet known to have ended well.
 #[derive(Clone, Default)]
-pub(crate) struct Lineage(SmallVec<[Span; 1]>);
+pub(crate) struct Lineage(Vec<Span>);
 
 #[derive(Clone)]
 struct Span {
@@ -95,7 +93,7 @@ impl Lineage {
 
     /// Takes out what an earlier copy of this lineage held.
     pub(crate) fn remove(&mut self, earlier: &Self) {
-        self.0.retain(|span| {
+        self.0.retain_mut(|span| {
             for old in earlier.0.iter().filter(|old| old.is_of(&span.witness)) {
                 if (old.from..=old.to).contains(&span.from) {
                     span.from = old.to + 1;

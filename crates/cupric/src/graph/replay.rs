@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use super::plan::Plan;
 use crate::failure::Witness;
 use crate::memory::{ALIGNMENT, Access, Allocation, Mode, Owner};
-use crate::stream::{Command, Engine};
+use crate::stream::Command;
 use crate::{Device, MemoryKind, Result, Stream, cuda};
 
 pub(crate) struct Executable {
@@ -36,15 +36,12 @@ pub(super) struct Replayer {
     /// Every replay writes this byte, so that replays run in the order of their numbers.
     turn: Arc<Allocation>,
     replays: u64,
-    /// Where the driver captures.
-    builder: Stream,
 }
 
 impl Replayer {
     pub(super) fn new(device: &Device) -> Result<Self> {
-        let builder = device.stream()?;
         let turn = Allocation::new(
-            (&builder.queue, 0),
+            (&device.stream()?.queue, 0),
             (ALIGNMENT as u64, 1),
             MemoryKind::Device,
             Owner::Nobody,
@@ -54,7 +51,6 @@ impl Replayer {
             uses: Vec::new(),
             turn,
             replays: 0,
-            builder,
         })
     }
 
@@ -72,7 +68,7 @@ impl Replayer {
 
     pub(super) fn prepare(&mut self, Plan { mut steps, uses }: Plan) -> Result<()> {
         self.wait_for_callbacks()?;
-        let (device, old) = (self.builder.device(), self.executable.take());
+        let (device, old) = (&self.turn.device, self.executable.take());
         let witness = old
             .as_ref()
             .map(|old| old.witness.clone())
@@ -82,13 +78,11 @@ impl Replayer {
             .iter_mut()
             .for_each(|(command, _)| command.sign(&witness, 1));
         let mut old = old.and_then(Arc::into_inner).and_then(|old| old.on_gpu);
-        let on_gpu = match &self.builder.queue.engine {
-            // SAFETY: the executable keeps the steps, and stays until its callbacks have run.
-            Engine::Cuda(stream) => Some(
-                device.with_memory(|| unsafe { cuda::Graph::new(stream, &steps, old.take()) })?,
-            ),
-            Engine::Cpu(_) => None,
+        // SAFETY: the executable keeps the steps, and stays until its callbacks have run.
+        let build = |context| {
+            device.with_memory(|| unsafe { cuda::Graph::new(context, &steps, old.take()) })
         };
+        let on_gpu = device.context().map(build).transpose()?;
         let uses_constants = steps.iter().any(|(command, _)| command.uses_constants());
         self.executable = Some(Arc::new(Executable {
             steps,

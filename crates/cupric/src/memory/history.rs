@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::{Arc, MutexGuard};
 
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::allocation::Allocation;
 use super::{Access, Mode, overlap};
@@ -17,7 +17,7 @@ const MOST_SEGMENTS: usize = 64;
 
 pub(crate) struct History {
     /// They cover the allocation, in order.
-    segments: SmallVec<[Segment; 1]>,
+    segments: Vec<Segment>,
     /// The bytes that the host has references to, and whether it may write them.
     pub(super) leases: Vec<(Range<usize>, bool)>,
     /// The memory was lent for a while, and is its owner's again.
@@ -36,7 +36,7 @@ pub(crate) struct Segment {
 
 /// At most one for each queue.
 #[derive(Clone, Default)]
-struct Stamps(SmallVec<[Stamp; 1]>);
+struct Stamps(Vec<Stamp>);
 
 impl Stamps {
     #[inline]
@@ -111,9 +111,9 @@ impl Segment {
 
 impl History {
     pub(super) fn new(bytes: usize, allocated: Stamp) -> Self {
-        let segments = smallvec![Segment {
+        let segments = vec![Segment {
             end: bytes,
-            writers: Stamps(smallvec![allocated]),
+            writers: Stamps(vec![allocated]),
             readers: Stamps::default(),
             lineage: Lineage::default(),
         }];
@@ -243,9 +243,9 @@ impl History {
         match &mut segment.writers.0[..] {
             [last] if Arc::ptr_eq(&last.queue, queue) => last.tick = tick,
             _ => {
-                segment.writers.0 = smallvec![Stamp {
+                segment.writers.0 = vec![Stamp {
                     queue: queue.clone(),
-                    tick
+                    tick,
                 }]
             }
         }
