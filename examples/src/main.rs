@@ -61,7 +61,10 @@ fn run_all(names: &[&str], data: &Path) -> io::Result<bool> {
         let output = example.env("CUPRIC_EXAMPLE", name).output()?;
         let (count, verdict) = match output.status.code() {
             Some(0) => (&mut passed, "ok".into()),
-            Some(SKIPPED) => (&mut skipped, "skipped, it needs a GPU".into()),
+            Some(SKIPPED) => (
+                &mut skipped,
+                "skipped, it needs a GPU or an NVIDIA library".into(),
+            ),
             _ => {
                 let printed =
                     String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();

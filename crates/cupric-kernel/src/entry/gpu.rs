@@ -96,11 +96,10 @@ unsafe fn report(location: Option<&Location<'_>>, text: *const u8, len: Option<u
         // The load spares most threads of a failing launch a slow atomic across the bus.
         if record.last.load(Relaxed) != tag {
             record.last.store(tag, Relaxed);
-            if record
-                .first
-                .compare_exchange(0, tag, Relaxed, Relaxed)
-                .is_ok()
-            {
+            // Without native atomics over the bus, system scope is not allowed on host memory.
+            let before: u64;
+            asm!("atom.relaxed.gpu.cas.b64 {}, [{}], 0, {};", out(reg64) before, in(reg64) record.first.as_ptr(), in(reg64) tag, options(nostack));
+            if before == 0 {
                 let report = &mut *record.report.get();
                 report.block = <[usize; 3]>::from(THREAD.block_index()).map(|i| i as u32);
                 report.thread = <[usize; 3]>::from(THREAD.thread_index()).map(|i| i as u32);

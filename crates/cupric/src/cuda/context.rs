@@ -134,6 +134,16 @@ impl Context {
         })
     }
 
+    /// The driver, whatever context is current. The caller has checked that the device is usable.
+    #[inline]
+    pub(super) fn unbound(&self) -> Result<Bound> {
+        Ok(Bound {
+            driver: self.driver,
+            must_pop: false,
+            _call: DriverCall::begin()?,
+        })
+    }
+
     /// Releases a handle. Nobody can act on a failure here, and a lost GPU has been reported already.
     pub(super) fn release(&self, release: impl FnOnce(&Driver) -> Result<()>) {
         if let Err(error) = self.bind().and_then(|driver| release(&driver)) {

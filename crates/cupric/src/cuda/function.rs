@@ -7,9 +7,10 @@ use std::sync::Arc;
 use cupric_sys::driver::{CUfunc_st, CUfunction, CUfunction_attribute, CUresult, CUstream, Driver};
 use smallvec::SmallVec;
 
+use super::kernels::Dispatch;
 use super::status::is;
-use super::{Context, Entries, Handle, Module, module, output};
-use crate::launch::Arguments;
+use super::{Context, Handle, Module, module, output};
+use crate::launch::{Arguments, KernelLaunch};
 use crate::{ErrorKind, Result};
 
 /// Its module must outlive it.
@@ -41,11 +42,19 @@ impl Function {
         })
     }
 
-    pub(crate) fn of_kernel(context: &Arc<Context>, entries: Entries) -> Self {
-        Self {
+    /// The entry that does most of a launch's work.
+    pub(crate) fn of_launch(context: &Arc<Context>, launch: &KernelLaunch) -> Result<Self> {
+        let mut raw = Handle(null_mut());
+        Dispatch::each_of(launch, |dispatch| {
+            if raw.0.is_null() {
+                raw = dispatch.function;
+            }
+            Ok(())
+        })?;
+        Ok(Self {
             context: context.clone(),
-            raw: entries.plain,
-        }
+            raw,
+        })
     }
 
     pub(crate) fn raw(&self) -> CUfunction {

@@ -48,7 +48,7 @@ impl Default for Loaded {
 
 #[derive(Clone, Copy)]
 pub(crate) struct Entries {
-    pub(super) plain: Handle<CUfunc_st>,
+    plain: Handle<CUfunc_st>,
     wide: Option<Handle<CUfunc_st>>,
 }
 

@@ -1,5 +1,6 @@
 //! Which other GPUs may use a context's memory.
 
+use std::collections::HashSet;
 use std::sync::{Arc, Mutex, Weak};
 
 use cupric_sys::driver::{CUmemAccess_flags, CUmemAccessDesc, CUmemPoolHandle_st, CUresult};
@@ -14,6 +15,8 @@ pub(super) struct Peers {
     /// Each pool must be opened to a peer by itself. The lock is held through every change.
     pools: Mutex<Vec<Handle<CUmemPoolHandle_st>>>,
     visitors: Mutex<Vec<Weak<Context>>>,
+    /// The GPUs whose access we enabled. Any other's was another library's doing, and stays.
+    enabled: Mutex<HashSet<usize>>,
 }
 
 impl Context {
@@ -35,6 +38,7 @@ impl Context {
         if !self.is_open_to(visitor) {
             // SAFETY: both contexts are alive.
             let enabled = unsafe { call!(driver.cuCtxEnablePeerAccess(self.raw.0, 0)) };
+            lock(&self.peers.enabled).extend(enabled.is_ok().then_some(visitor.index));
             allow(enabled, CUresult::ERROR_PEER_ACCESS_ALREADY_ENABLED)?;
             self.set_access(&pools, visitor, CUmemAccess_flags::READWRITE)?;
             lock(&self.peers.visitors).push(Arc::downgrade(visitor));
@@ -61,6 +65,9 @@ impl Context {
             return Ok(());
         }
         self.set_access(&pools, visitor, CUmemAccess_flags::NONE)?;
+        if !lock(&self.peers.enabled).remove(&visitor.index) {
+            return Ok(());
+        }
         // SAFETY: both contexts are alive, and no work of ours needs the access.
         let disabled = unsafe { call!(driver.cuCtxDisablePeerAccess(self.raw.0)) };
         allow(disabled, CUresult::ERROR_PEER_ACCESS_NOT_ENABLED)

@@ -84,7 +84,12 @@ impl Pool {
                 None => call!(driver.cuMemAlloc_v2(address, bytes)),
             }
         })?;
-        stream.lead_shadowed(&driver).map(|()| address)
+        // SAFETY: nothing has used the memory.
+        let free = |_: &_| unsafe { self.free(address, Some(stream)) };
+        stream
+            .lead_shadowed(&driver)
+            .inspect_err(free)
+            .map(|()| address)
     }
 
     /// # Safety

@@ -2,13 +2,13 @@ use std::ffi::c_void;
 use std::sync::{Arc, Mutex};
 
 use cupric_sys::driver::{
-    CU_STREAM_PER_THREAD, CUDA_MEMCPY2D, CUevent_st, CUmemorytype, CUstream, CUstream_flags,
-    CUstream_st, Driver,
+    CU_STREAM_PER_THREAD, CUDA_MEMCPY2D, CUevent_st, CUmemorytype, CUresult, CUstream,
+    CUstream_flags, CUstream_st, Driver,
 };
 
 use super::event::untimed;
 use super::kernels::Dispatch;
-use super::status::is_done;
+use super::status::{is, is_done};
 use super::{Context, Event, Handle, output};
 use crate::deferral::Deferred;
 use crate::process::lock;
@@ -86,16 +86,31 @@ impl Stream {
     /// The memory that the command names stays valid until it has run, and nothing races with it.
     #[inline]
     pub(crate) unsafe fn enqueue(&self, command: &Command) -> Result<()> {
-        let driver = self.context.bind()?;
+        let is_plain = self.shadow.is_none() && self.lender.is_none();
         match command {
-            Command::Kernel(launch) if launch.constants.is_empty() && self.shadow.is_none() => {
+            Command::Kernel(launch) if is_plain && launch.constants.is_empty() => {
                 // SAFETY: the caller's promise.
-                Dispatch::each_of(launch, |dispatch| unsafe {
-                    dispatch.launch(&driver, self.raw.0)
-                })
+                Dispatch::each_of(launch, |dispatch| unsafe { self.launch(dispatch) })
             }
             // SAFETY: the caller's promise.
-            _ => unsafe { self.enqueue_any(&driver, command) },
+            _ => unsafe { self.enqueue_any(&*self.context.bind()?, command) },
+        }
+    }
+
+    /// Asking which context is current would add 3% to a launch. The driver takes it from the
+    /// stream, and one that does not refuses the launch.
+    #[inline]
+    unsafe fn launch(&self, dispatch: Dispatch<'_>) -> Result<()> {
+        // SAFETY: the promise of `enqueue`'s caller.
+        let launch = |driver: &Driver| unsafe { dispatch.launch(driver, self.raw.0) };
+        match launch(&*self.context.unbound()?) {
+            Err(error)
+                if is(&error, CUresult::ERROR_INVALID_CONTEXT)
+                    || is(&error, CUresult::ERROR_INVALID_HANDLE) =>
+            {
+                launch(&*self.context.bind()?)
+            }
+            outcome => outcome,
         }
     }
 

@@ -6,7 +6,7 @@ use cupric_sys::driver::{CUfunction, CUfunction_attribute as Attribute};
 use super::{Arguments, Module, Packer};
 use crate::deferral::Deferred;
 use crate::graph::Recording;
-use crate::launch::{Code, Geometry};
+use crate::launch::{Geometry, KernelLaunch};
 use crate::stream::Command;
 use crate::{Device, Error, Launch, Result, Version, cuda};
 
@@ -35,7 +35,8 @@ pub struct FunctionAttributes {
     pub registers: usize,
     /// Each thread's stack and spills.
     pub local_bytes: usize,
-    /// Each block's shared memory, without what a launch adds.
+    /// Each block's shared memory, without what a launch adds. A Rust kernel keeps 16 bytes of
+    /// it for reporting a panic.
     pub shared_bytes: usize,
     /// The constant memory of its module.
     pub constant_bytes: usize,
@@ -62,16 +63,16 @@ impl Function {
         let context = device.gpu_for("a kernel's attributes and occupancy")?;
         let (recording, ()) = Recording::of(device, work)?;
         let first = recording.steps.iter().find_map(|step| match &step.command {
-            Command::Kernel(launch) => Some((launch.kernel, launch.code)),
+            Command::Kernel(launch) => Some(launch),
             _ => None,
         });
-        let Some((kernel, Code::Cuda(entries))) = first else {
+        let Some(launch @ KernelLaunch { kernel, .. }) = first else {
             return Err(Error::invalid(
                 "launched_by: the closure launched no Rust kernel",
             ));
         };
         Ok(Self(Deferred::new(Arc::new(Inner {
-            raw: cuda::Function::of_kernel(context, entries),
+            raw: cuda::Function::of_launch(context, launch)?,
             name: kernel.name.into(),
             parameter_sizes: None,
             fixed_shared_bytes: kernel.shared_bytes,

@@ -80,6 +80,7 @@ impl Drop for Allocation {
             .history
             .get_mut()
             .unwrap_or_else(PoisonError::into_inner);
+        let mut spare = None;
         let queue = match &*owner {
             Owner::Nobody => return,
             Owner::Lender(queue) => Some(&queue.clone()),
@@ -87,7 +88,8 @@ impl Drop for Allocation {
             Owner::Pool(_) => (history.users())
                 .filter(|stamp| stamp.queue.device == self.device)
                 .max_by_key(|stamp| !stamp.is_completed())
-                .map(|stamp| &stamp.queue),
+                .map(|stamp| &stamp.queue)
+                .or_else(|| Some(&spare.insert(self.device.stream().ok()?).queue)),
             Owner::Held(_) => None,
         };
         let free = |engine: Option<&Engine>| {

@@ -13,7 +13,7 @@ const MOST_PITCH: usize = i32::MAX as usize;
 impl Stream {
     /// Copies between two buffers of the same length, of any kind and on any devices.
     ///
-    /// The host does not wait, except between a GPU's memory and the CPU device's.
+    /// The host does not wait, unless one end is the CPU device's, and the other or the stream a GPU's.
     pub fn copy<T: Pod>(&self, from: impl AsView<T>, mut to: impl AsViewMut<T>) -> Result<()> {
         let (from, to) = (from.as_view(), to.as_view_mut());
         same_length("copy", from.len(), to.len())?;

@@ -94,3 +94,31 @@ fn closing_the_device_leaves_other_users_of_its_context_alone() -> Result<()> {
         Ok(())
     })
 }
+
+#[test]
+#[ignore = "needs a GPU"]
+fn a_launch_works_under_any_context_and_leaves_it_current() -> Result<()> {
+    alone(|| {
+        let (stream, driver) = (Device::gpu(0)?.stream()?, Driver::load().unwrap());
+        let ok = |status| assert_eq!(status, Ok(CUresult::SUCCESS));
+        let (mut x, mut private, mut current) =
+            (stream.zeros(3)?, std::ptr::null_mut(), std::ptr::null_mut());
+        kernels::add(stream.over(3), 1, &mut x)?;
+        thread::scope(|scope| {
+            scope
+                .spawn(|| kernels::add(stream.over(3), 2, &mut x))
+                .join()
+                .unwrap()
+        })?;
+        // SAFETY: the pointers are valid.
+        unsafe {
+            ok(driver.cuCtxCreate_v2(&mut private, 0, 0));
+            kernels::add(stream.over(3), 4, &mut x)?;
+            assert_eq!(x.to_vec()?, [7; 3]);
+            ok(driver.cuCtxGetCurrent(&mut current));
+            ok(driver.cuCtxDestroy_v2(private));
+        }
+        assert_eq!(current, private);
+        Ok(())
+    })
+}

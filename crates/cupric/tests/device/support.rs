@@ -81,19 +81,25 @@ pub(crate) fn refused<T: Debug>(outcome: Result<T>, parts: &[&str]) {
     fails(outcome, ErrorKind::InvalidArgument, parts);
 }
 
-const CHILD: &str = "CUPRIC_TEST_CHILD";
+/// An argument, since a tool in between may drop variables, and a child must never start children.
+const CHILD: &str = "--skip=as a child with ";
 
 /// What the parent passed, if this process was started by [`child`].
 pub(crate) fn as_child() -> Option<String> {
-    env::var(CHILD).ok()
+    env::args().find_map(|argument| Some(argument.strip_prefix(CHILD)?.to_owned()))
 }
 
 /// The running test, in a process of its own.
 pub(crate) fn child(message: &str) -> Command {
+    assert!(as_child().is_none());
     let mut child = Command::new(env::current_exe().unwrap());
-    let test = thread::current().name().unwrap().to_owned();
+    let test = thread::current()
+        .name()
+        .filter(|name| name.contains("::"))
+        .unwrap()
+        .to_owned();
     child.args([&test, "--exact", "--include-ignored", "--nocapture"]);
-    child.env(CHILD, message).stdout(Stdio::null());
+    child.arg(format!("{CHILD}{message}")).stdout(Stdio::null());
     child
 }
 

@@ -28,6 +28,10 @@ impl State {
         self.gpu_of(top())
     }
 
+    pub(super) fn is_current(&self, gpu: usize) -> bool {
+        top() == FIRST_CONTEXT + gpu
+    }
+
     pub(super) fn gpu_of(&mut self, context: usize) -> Status<usize> {
         let index = context.wrapping_sub(FIRST_CONTEXT);
         let is_open = self.gpus.get(index).is_some_and(|gpu| gpu.references > 0);

@@ -5,7 +5,7 @@ use std::slice;
 
 use super::memory::Mode;
 use super::state::{Data, Kind, State};
-use super::{INVALID_VALUE, NOT_FOUND, Status, UNSUPPORTED_PTX_VERSION};
+use super::{INVALID_HANDLE, INVALID_VALUE, NOT_FOUND, Status, UNSUPPORTED_PTX_VERSION};
 
 const MODULE_BYTES: usize = 2 << 20;
 /// That of CUDA 12.4.
@@ -107,6 +107,11 @@ exports!(
     ) -> Status {
         let sizes = [grid_x, grid_y, grid_z, block_x, block_y, block_z];
         s.require(!sizes.contains(&0), "the launch is empty")?;
+        // Newer drivers take the context from the stream. This one refuses, which breaks no rule.
+        let gpu = s.live(Kind::Function, function)?.gpu;
+        if !s.is_current(gpu) {
+            return Err(INVALID_HANDLE);
+        }
         let module = s.own(Kind::Function, function)?.data.parent.unwrap();
         let work = s.enqueue(stream)?;
         s.own(Kind::Module, module)?.data.launches.push(work.0);
