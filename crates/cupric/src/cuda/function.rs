@@ -44,7 +44,7 @@ impl Function {
 
     /// The entry that does most of a launch's work.
     pub(crate) fn of_launch(context: &Arc<Context>, launch: &KernelLaunch) -> Result<Self> {
-        let mut raw = Handle(null_mut());
+        let mut raw = Handle::<CUfunc_st>(null_mut());
         Dispatch::each_of(launch, |dispatch| {
             if raw.0.is_null() {
                 raw = dispatch.function;
