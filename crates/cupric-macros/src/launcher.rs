@@ -50,31 +50,30 @@ pub(crate) fn item(kernel: &Kernel, compiled: Option<&Compiled>) -> TokenStream 
 
 /// The launcher's parameter, and the method call that adds it to the launch.
 fn argument(Param { name, role, ty, .. }: &Param) -> (TokenStream, TokenStream) {
-    let label = name.to_string();
     let (passed_as, step) = match role {
         Role::Slice => (
             quote!(impl ::cupric::AsView<#ty>),
-            quote!(slice::<#ty>(#label, #name.as_view())),
+            quote!(slice::<#ty>(#name.as_view())),
         ),
         Role::Constant(capacity) => (
             quote!(impl ::cupric::AsView<#ty>),
-            quote!(constant::<#ty, #capacity>(#label, #name.as_view())),
+            quote!(constant::<#ty, #capacity>(#name.as_view())),
         ),
         Role::Out => (
             quote!(impl ::cupric::AsViewMut<#ty>),
-            quote!(out::<#ty>(#label, #name.as_view_mut())),
+            quote!(out::<#ty>(#name.as_view_mut())),
         ),
         Role::Cells => (
             quote!(impl ::cupric::AsViewMut<#ty>),
-            quote!(cells::<#ty>(#label, #name.as_view_mut())),
+            quote!(cells::<#ty>(#name.as_view_mut())),
         ),
         Role::Out2 => (
             quote!(::cupric::ViewMut2<'_, #ty>),
-            quote!(out2::<#ty>(#label, #name)),
+            quote!(out2::<#ty>(#name)),
         ),
         Role::Tile(size) => (
             quote!(::cupric::ViewMut2<'_, #ty>),
-            quote!(tile::<#ty, #(#size),*>(#label, #name)),
+            quote!(tile::<#ty, #(#size),*>(#name)),
         ),
         _ => (quote!(#ty), quote_spanned!(ty.span()=> value(&#name))),
     };
@@ -136,12 +135,15 @@ fn description(kernel: &Kernel, compiled: Option<&Compiled>) -> TokenStream {
     let shared = shared.map(
         |Param { ty, .. }| quote_spanned!(ty.span()=> ::cupric::__entry::shared_size::<#ty>()),
     );
+    let buffers = kernel.arguments().filter(|param| param.role.is_buffer());
+    let buffers = buffers.map(|param| param.name.to_string());
     let line = kernel.name().span().unwrap().line() as u32;
     quote! {
         ::cupric::__launch::Kernel {
             name: #name,
             file: ::core::file!(),
             line: #line,
+            buffers: &[#(#buffers),*],
             module: &__CUPRIC_MODULE,
             entry: #entry,
             wide_entry: #wide_entry,

@@ -83,6 +83,11 @@ impl Error {
         Self::new(ErrorKind::InvalidArgument, message)
     }
 
+    #[cold]
+    pub(crate) fn state(message: &str) -> Self {
+        Self::new(ErrorKind::InvalidState, message)
+    }
+
     pub(crate) fn in_call(self, call: &'static str) -> Self {
         self.change(|details| details.call = Some(call))
     }

@@ -7,7 +7,7 @@ use std::sync::{Mutex, MutexGuard, Once, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, Result};
 
 /// Locks a mutex. No caller's code runs under our locks, so a poisoned one is still whole.
 #[inline]
@@ -46,8 +46,7 @@ impl Generation {
         if self.is_current() {
             return crate::deferral::check_outside_callback();
         }
-        Err(Error::new(
-            ErrorKind::InvalidState,
+        Err(Error::state(
             "the device was opened before a fork, and the child cannot use it; fork before opening \
              a device, or start the child with `std::process::Command`",
         ))
@@ -78,12 +77,12 @@ impl DriverCall {
         GUARD.call_once(|| _ = atexit(wait_for_calls));
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn begin() -> Result<Self> {
         CALLS.fetch_add(1, SeqCst);
         let call = Self(());
         if EXITING.load(SeqCst) {
-            return Err(Error::new(ErrorKind::InvalidState, "the process is exiting").fatal());
+            return Err(Error::state("the process is exiting").fatal());
         }
         Ok(call)
     }

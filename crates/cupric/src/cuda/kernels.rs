@@ -1,7 +1,6 @@
 //! Rust kernels on a GPU: loaded on first use, and launched.
 
 use std::collections::HashMap;
-use std::ffi::c_void;
 use std::mem::offset_of;
 use std::ptr::null_mut;
 use std::sync::{Mutex, OnceLock, PoisonError};
@@ -20,7 +19,7 @@ use crate::{Error, ErrorKind, Result};
 
 /// Below this the GPU has idle threads, and a second launch for the last elements would cost more
 /// than wide accesses gain.
-const FEWEST_WIDE_ELEMENTS: usize = 1 << 18;
+pub(crate) const FEWEST_WIDE_ELEMENTS: usize = 1 << 18;
 
 const PAGE: usize = 1 << (KERNEL_NUMBER_BITS / 2);
 
@@ -31,10 +30,10 @@ pub(super) struct Loaded {
     entries: Page<Page<Entries>>,
 }
 
-type Page<T> = Box<[OnceLock<T>]>;
+type Page<T> = Box<[OnceLock<T>; PAGE]>;
 
 fn page<T>() -> Page<T> {
-    (0..PAGE).map(|_| OnceLock::new()).collect()
+    Box::new([const { OnceLock::new() }; PAGE])
 }
 
 impl Default for Loaded {
@@ -48,7 +47,7 @@ impl Default for Loaded {
 
 #[derive(Clone, Copy)]
 pub(crate) struct Entries {
-    plain: Handle<CUfunc_st>,
+    pub(super) plain: Handle<CUfunc_st>,
     wide: Option<Handle<CUfunc_st>>,
 }
 
@@ -118,12 +117,12 @@ impl Context {
 
 /// One launch, as the driver takes it.
 #[derive(Clone, Copy)]
-pub(super) struct Dispatch<'a> {
-    pub(super) function: Handle<CUfunc_st>,
-    pub(super) grid: [u32; 3],
-    pub(super) block: [u32; 3],
-    pub(super) shared_bytes: u32,
-    pub(super) arguments: &'a [u8],
+pub(crate) struct Dispatch<'a> {
+    pub(crate) function: Handle<CUfunc_st>,
+    pub(crate) grid: [u32; 3],
+    pub(crate) block: [u32; 3],
+    pub(crate) shared_bytes: u32,
+    pub(crate) arguments: &'a [u8],
 }
 
 impl Dispatch<'_> {
@@ -166,10 +165,12 @@ impl Dispatch<'_> {
         }
     }
 
-    /// Lends the arguments in the form of `cuLaunchKernel`'s `extra`.
-    #[inline]
-    pub(super) fn with_packed<R>(&self, call: impl FnOnce(*mut *mut c_void) -> R) -> R {
-        let mut size = self.arguments.len();
+    /// # Safety
+    /// The arguments are the function's, and what they point to stays valid until it has run.
+    #[inline(always)]
+    pub(super) unsafe fn launch(&self, driver: &Driver, stream: CUstream) -> Result<()> {
+        let (function, [gx, gy, gz], [bx, by, bz]) = (self.function.0, self.grid, self.block);
+        let (shared, mut size) = (self.shared_bytes, self.arguments.len());
         let mut extra = [
             CU_LAUNCH_PARAM_BUFFER_POINTER,
             self.arguments.as_ptr().cast_mut().cast(),
@@ -177,17 +178,9 @@ impl Dispatch<'_> {
             (&raw mut size).cast(),
             CU_LAUNCH_PARAM_END,
         ];
-        call(extra.as_mut_ptr())
-    }
-
-    /// # Safety
-    /// The arguments are the function's, and what they point to stays valid until it has run.
-    #[inline]
-    pub(super) unsafe fn launch(&self, driver: &Driver, stream: CUstream) -> Result<()> {
-        let (function, [gx, gy, gz], [bx, by, bz]) = (self.function.0, self.grid, self.block);
-        let shared = self.shared_bytes;
+        let extra = extra.as_mut_ptr();
         // SAFETY: the caller's promise.
-        self.with_packed(|extra| unsafe {
+        unsafe {
             call!(driver.cuLaunchKernel(
                 function,
                 gx,
@@ -201,6 +194,6 @@ impl Dispatch<'_> {
                 null_mut(),
                 extra
             ))
-        })
+        }
     }
 }

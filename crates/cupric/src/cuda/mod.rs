@@ -26,7 +26,7 @@ pub(crate) use context::{Context, count};
 pub(crate) use event::Event;
 pub(crate) use function::{ForeignLaunch, Function};
 pub(crate) use graph::Graph;
-pub(crate) use kernels::Entries;
+pub(crate) use kernels::{Dispatch, Entries, FEWEST_WIDE_ELEMENTS};
 pub(crate) use memory::Memory;
 pub(crate) use module::Module;
 pub(crate) use panics::PanicSlot;
@@ -36,7 +36,7 @@ pub(crate) use stream::Stream;
 use crate::Result;
 
 /// A driver handle, which any thread may use.
-struct Handle<T>(*mut T);
+pub(crate) struct Handle<T>(*mut T);
 
 // SAFETY: the driver synchronises the use of its handles.
 unsafe impl<T> Send for Handle<T> {}

@@ -2,7 +2,7 @@ use std::ffi::c_void;
 use std::sync::{Arc, Mutex};
 
 use cupric_sys::driver::{
-    CU_STREAM_PER_THREAD, CUDA_MEMCPY2D, CUevent_st, CUmemorytype, CUresult, CUstream,
+    CU_STREAM_PER_THREAD, CUDA_MEMCPY2D, CUevent_st, CUfunc_st, CUmemorytype, CUresult, CUstream,
     CUstream_flags, CUstream_st, Driver,
 };
 
@@ -11,6 +11,7 @@ use super::kernels::Dispatch;
 use super::status::{is, is_done};
 use super::{Context, Event, Handle, output};
 use crate::deferral::Deferred;
+use crate::launch::generated::Kernel;
 use crate::process::lock;
 use crate::stream::{Command, HostCall};
 use crate::{Error, Result};
@@ -84,43 +85,13 @@ impl Stream {
 
     /// # Safety
     /// The memory that the command names stays valid until it has run, and nothing races with it.
-    #[inline]
     pub(crate) unsafe fn enqueue(&self, command: &Command) -> Result<()> {
-        let is_plain = self.shadow.is_none() && self.lender.is_none();
-        match command {
-            Command::Kernel(launch) if is_plain && launch.constants.is_empty() => {
-                // SAFETY: the caller's promise.
-                Dispatch::each_of(launch, |dispatch| unsafe { self.launch(dispatch) })
-            }
-            // SAFETY: the caller's promise.
-            _ => unsafe { self.enqueue_any(&*self.context.bind()?, command) },
-        }
-    }
-
-    /// Asking which context is current would add 3% to a launch. The driver takes it from the
-    /// stream, and one that does not refuses the launch.
-    #[inline]
-    unsafe fn launch(&self, dispatch: Dispatch<'_>) -> Result<()> {
-        // SAFETY: the promise of `enqueue`'s caller.
-        let launch = |driver: &Driver| unsafe { dispatch.launch(driver, self.raw.0) };
-        match launch(&*self.context.unbound()?) {
-            Err(error)
-                if is(&error, CUresult::ERROR_INVALID_CONTEXT)
-                    || is(&error, CUresult::ERROR_INVALID_HANDLE) =>
-            {
-                launch(&*self.context.bind()?)
-            }
-            outcome => outcome,
-        }
-    }
-
-    #[inline(never)]
-    unsafe fn enqueue_any(&self, driver: &Driver, command: &Command) -> Result<()> {
+        let driver = &*self.context.bind()?;
         let uses_constants = match command {
             Command::Graph(graph, _) => graph.uses_constants,
             other => other.uses_constants(),
         };
-        // SAFETY: the promise of `enqueue`'s caller.
+        // SAFETY: the caller's promise.
         let issue = || unsafe { self.issue(driver, command) };
         self.follow_shadowed(driver)?;
         let outcome = if uses_constants {
@@ -129,6 +100,39 @@ impl Stream {
             issue()
         };
         outcome.and(self.lead_shadowed(driver))
+    }
+
+    /// A loaded kernel's plain entry, if [`launch`](Self::launch) can take it on this stream.
+    #[inline]
+    pub(crate) fn known_function(&self, kernel: &'static Kernel) -> Option<Handle<CUfunc_st>> {
+        let entries = self.context.known_entries(kernel)?;
+        self.lender.is_none().then_some(entries.plain)
+    }
+
+    /// Does not ask which context is current, which would add 2% to a launch. The driver takes it
+    /// from the stream, and one that does not refuses the launch.
+    ///
+    /// # Safety
+    /// As for `enqueue`.
+    #[inline(always)]
+    pub(crate) unsafe fn launch(&self, dispatch: Dispatch<'_>) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            dispatch
+                .launch(&*self.context.unbound()?, self.raw.0)
+                .or_else(|error| self.relaunch(dispatch, error))
+        }
+    }
+
+    #[cold]
+    unsafe fn relaunch(&self, dispatch: Dispatch<'_>, error: Error) -> Result<()> {
+        if !is(&error, CUresult::ERROR_INVALID_CONTEXT)
+            && !is(&error, CUresult::ERROR_INVALID_HANDLE)
+        {
+            return Err(error);
+        }
+        // SAFETY: the promise of `launch`'s caller.
+        unsafe { dispatch.launch(&*self.context.bind()?, self.raw.0) }
     }
 
     /// The driver's calls for a command, and no others, so that a graph can capture them.

@@ -164,7 +164,7 @@ impl Device {
     }
 
     /// For a call that needs work to have really run.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn check_live(&self) -> Result<()> {
         self.check_usable()?;
         graph::check_not_capturing()

@@ -31,9 +31,21 @@ impl Lineage {
         self.0.is_empty()
     }
 
-    #[inline]
+    #[inline(always)]
+    pub(crate) fn is_only_of(&self, witness: &Arc<Witness>) -> bool {
+        self.0.iter().all(|span| span.is_of(witness))
+    }
+
+    pub(crate) fn forget_cleared(&mut self) {
+        self.0.retain(|span| span.to > span.witness.cleared());
+    }
+
+    #[inline(always)]
     pub(crate) fn add_launch(&mut self, witness: &Arc<Witness>, launch: u64) {
-        self.add(witness, launch, launch);
+        match self.0.last_mut() {
+            Some(last) if last.is_of(witness) && last.to + 1 == launch => last.to = launch,
+            _ => self.insert(witness, launch, launch),
+        }
     }
 
     #[inline]
@@ -45,9 +57,17 @@ impl Lineage {
 
     #[inline]
     fn add(&mut self, witness: &Arc<Witness>, from: u64, to: u64) {
-        if to <= witness.cleared() {
-            return;
+        match self.0.last_mut() {
+            _ if to <= witness.cleared() => {}
+            Some(last) if last.is_of(witness) && (last.from..=last.to + 1).contains(&from) => {
+                last.to = last.to.max(to)
+            }
+            _ => self.insert(witness, from, to),
         }
+    }
+
+    #[inline(never)]
+    fn insert(&mut self, witness: &Arc<Witness>, from: u64, to: u64) {
         let touches =
             |span: &&mut Span| span.is_of(witness) && from <= span.to + 1 && span.from <= to + 1;
         match self.0.iter_mut().rev().find(touches) {
@@ -60,9 +80,8 @@ impl Lineage {
         }
     }
 
-    #[inline(never)]
     fn push(&mut self, mut new: Span) {
-        self.0.retain(|span| span.to > span.witness.cleared());
+        self.forget_cleared();
         if self.0.len() >= MOST_SPANS {
             self.0.retain(|span| {
                 if span.is_of(&new.witness) {

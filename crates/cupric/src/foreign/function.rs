@@ -250,7 +250,7 @@ impl Function {
                 }
             }
         }
-        Ok((module, Geometry::new(launch.extent, None)?))
+        Ok((module, Geometry::new(&launch.extent, None)?))
     }
 
     /// The shared memory to tell the driver of. More than 48 KiB must be asked for first.

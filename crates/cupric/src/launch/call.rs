@@ -6,9 +6,10 @@ use arrayvec::ArrayVec;
 use bytemuck::{NoUninit, Pod};
 use cupric_kernel::entry::{Header, Shape};
 
-use super::Launch;
 use super::generated::{BufferArgument, Kernel};
 use super::request::{Lengths, Need, Request};
+use super::{Launch, direct};
+use crate::cuda::FEWEST_WIDE_ELEMENTS;
 use crate::memory::{Access, Mode, Region};
 use crate::{Result, View, ViewMut, ViewMut2};
 
@@ -16,7 +17,7 @@ pub struct Call<'a, const BYTES: usize, const BUFFERS: usize> {
     arguments: [u8; BYTES],
     filled: usize,
     accesses: ArrayVec<Access<'a>, BUFFERS>,
-    needs: ArrayVec<(&'static str, Need), BUFFERS>,
+    needs: ArrayVec<(usize, Need), BUFFERS>,
     lengths: Lengths,
 }
 
@@ -54,80 +55,49 @@ impl<'a, const BYTES: usize, const BUFFERS: usize> Call<'a, BYTES, BUFFERS> {
     }
 
     #[inline(always)]
-    pub fn slice<T: Pod>(&mut self, name: &'static str, view: View<'a, T>) {
+    pub fn slice<T: Pod>(&mut self, view: View<'a, T>) {
         self.lengths.shortest = self.lengths.shortest.min(view.len());
-        self.buffer(
-            name,
-            Need::Nothing,
-            view.region,
-            Mode::Read,
-            flat(view.len()),
-        );
+        self.buffer(view.region, Mode::Read, flat(view.len()));
     }
 
     #[inline(always)]
-    pub fn constant<T: Pod, const N: usize>(&mut self, name: &'static str, view: View<'a, T>) {
+    pub fn constant<T: Pod, const N: usize>(&mut self, view: View<'a, T>) {
         let len = view.len();
-        self.buffer(
-            name,
-            Need::Constant { len, most: N },
-            view.region,
-            Mode::Read,
-            flat(len),
-        );
+        self.needs
+            .push((self.accesses.len(), Need::Constant { len, most: N }));
+        self.buffer(view.region, Mode::Read, flat(len));
     }
 
     #[inline(always)]
-    pub fn out<T: Pod>(&mut self, name: &'static str, view: ViewMut<'a, T>) {
+    pub fn out<T: Pod>(&mut self, view: ViewMut<'a, T>) {
         self.lengths.shortest = self.lengths.shortest.min(view.len());
         self.lengths.longest_out = self.lengths.longest_out.max(view.len());
-        self.cells(name, view);
+        self.cells(view);
     }
 
     #[inline(always)]
-    pub fn cells<T: Pod>(&mut self, name: &'static str, view: ViewMut<'a, T>) {
-        self.buffer(
-            name,
-            Need::Nothing,
-            view.region,
-            Mode::Update,
-            flat(view.len()),
-        );
+    pub fn cells<T: Pod>(&mut self, view: ViewMut<'a, T>) {
+        self.buffer(view.region, Mode::Update, flat(view.len()));
     }
 
     #[inline(always)]
-    pub fn out2<T: Pod>(&mut self, name: &'static str, view: ViewMut2<'a, T>) {
-        self.buffer(name, Need::Nothing, view.region, Mode::Update, view.shape);
+    pub fn out2<T: Pod>(&mut self, view: ViewMut2<'a, T>) {
+        self.buffer(view.region, Mode::Update, view.shape);
     }
 
     #[inline(always)]
-    pub fn tile<T: Pod, const ROWS: usize, const COLUMNS: usize>(
-        &mut self,
-        name: &'static str,
-        view: ViewMut2<'a, T>,
-    ) {
+    pub fn tile<T: Pod, const ROWS: usize, const COLUMNS: usize>(&mut self, view: ViewMut2<'a, T>) {
         let threads = match view.region.len {
             0 => [0, 0],
             _ => [view.columns().div_ceil(COLUMNS), view.rows().div_ceil(ROWS)],
         };
-        self.buffer(
-            name,
-            Need::Threads(threads),
-            view.region,
-            Mode::Update,
-            view.shape,
-        );
+        self.needs
+            .push((self.accesses.len(), Need::Threads(threads)));
+        self.buffer(view.region, Mode::Update, view.shape);
     }
 
     #[inline(always)]
-    fn buffer(
-        &mut self,
-        name: &'static str,
-        need: Need,
-        region: Region<'a>,
-        mode: Mode,
-        shape: Shape,
-    ) {
+    fn buffer(&mut self, region: Region<'a>, mode: Mode, shape: Shape) {
         let address = region.address() as usize;
         self.value::<BufferArgument>(&[address, shape.columns, shape.rows, shape.stride]);
         let argument = (self.filled - size_of::<BufferArgument>()) as u16;
@@ -137,17 +107,23 @@ impl<'a, const BYTES: usize, const BUFFERS: usize> Call<'a, BYTES, BUFFERS> {
             mode,
             argument,
         });
-        self.needs.push((name, need));
     }
 
     /// # Safety
     /// The arguments were added in the kernel's order, with its types and roles.
     #[inline(always)]
-    pub unsafe fn launch(&self, launch: Launch<'_>, kernel: &'static Kernel) -> Result<()> {
+    pub unsafe fn launch(&mut self, launch: Launch<'_>, kernel: &'static Kernel) -> Result<()> {
+        if self.needs.is_empty() && self.lengths.longest_out < FEWEST_WIDE_ELEMENTS
+            && let Ok(accesses) = <&[_; BUFFERS]>::try_from(&self.accesses[..])
+            // SAFETY: the caller's promise.
+            && let Some(outcome) = unsafe { direct::launch(&launch, kernel, &mut self.arguments, accesses) }
+        {
+            return outcome;
+        }
         let request = Request {
             launch: &launch,
             kernel,
-            arguments: &self.arguments[..self.filled],
+            arguments: &self.arguments,
             accesses: &self.accesses,
             needs: &self.needs,
             lengths: self.lengths,

@@ -9,6 +9,7 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 use cupric_kernel::entry::cpu::{Body, Entry, run_threads, run_threads_avx2};
 
 pub use super::call::Call;
+use crate::Error;
 use crate::device::{MAX_BLOCK_SIZE, MAX_BLOCK_THREADS};
 use crate::process::lock;
 
@@ -38,6 +39,8 @@ pub struct Kernel {
     pub name: &'static str,
     pub file: &'static str,
     pub line: u32,
+    /// The names of the parameters that are buffers.
+    pub buffers: &'static [&'static str],
     pub module: &'static Module,
     pub entry: &'static str,
     pub wide_entry: Option<&'static str>,
@@ -78,6 +81,11 @@ impl Kernel {
             self.id.0.store(launched.len(), Release);
         }
         self.id.0.load(Acquire) - 1
+    }
+
+    #[cold]
+    pub(super) fn blame(&self, error: Error) -> Error {
+        error.context(format_args!("kernel `{}`", self.name))
     }
 
     pub(crate) fn numbered(number: usize) -> &'static Self {

@@ -18,9 +18,9 @@ pub(crate) struct Geometry {
 
 impl Geometry {
     /// Or what is wrong with the launch.
-    #[inline]
-    pub(crate) fn new(extent: Extent, fixed_block: Option<[usize; 3]>) -> Result<Self, String> {
-        match extent {
+    #[inline(always)]
+    pub(crate) fn new(extent: &Extent, fixed_block: Option<[usize; 3]>) -> Result<Self, String> {
+        match *extent {
             // The usual launch needs one comparison.
             Extent::Over(Dim3 { x, y: 1, z: 1 })
                 if fixed_block.is_none() && x <= MAX_GRID_SIZE.x * WIDE_BLOCK =>
@@ -32,7 +32,7 @@ impl Geometry {
                     threads: blocks * WIDE_BLOCK,
                 })
             }
-            _ => Self::of_any(extent, fixed_block),
+            _ => Self::of_any(*extent, fixed_block),
         }
     }
 

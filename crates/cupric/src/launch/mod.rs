@@ -1,6 +1,7 @@
 //! From a typed launcher to a command.
 
 mod call;
+mod direct;
 pub mod generated;
 mod geometry;
 mod request;
@@ -97,18 +98,23 @@ impl KernelLaunch {
     /// Tells the kernel whom to report a panic to, and under which number.
     #[inline]
     pub(crate) fn sign(&mut self, witness: &Witness, number: u64) {
-        let tag = Witness::tag(number, self.kernel);
-        let header = Header {
-            record: witness.address(),
-            tag,
-            split: 0,
-        };
-        self.arguments[..size_of::<Header>()].copy_from_slice(bytemuck::bytes_of(&header));
+        sign(&mut self.arguments, self.kernel, witness, number);
     }
 
     pub(crate) fn number(&self) -> u64 {
         word_at(&self.arguments, offset_of!(Header, tag)) >> KERNEL_NUMBER_BITS
     }
+}
+
+#[inline(always)]
+fn sign(arguments: &mut [u8], kernel: &'static Kernel, witness: &Witness, number: u64) {
+    let (record, tag) = (witness.address(), Witness::tag(number, kernel));
+    let header = Header {
+        record,
+        tag,
+        split: 0,
+    };
+    arguments[..size_of::<Header>()].copy_from_slice(bytemuck::bytes_of(&header));
 }
 
 pub(crate) fn word_at(arguments: &[u8], offset: usize) -> u64 {

@@ -17,14 +17,13 @@ pub(super) struct Request<'a> {
     pub(super) kernel: &'static Kernel,
     pub(super) arguments: &'a [u8],
     pub(super) accesses: &'a [Access<'a>],
-    /// One for each access, with its parameter's name.
-    pub(super) needs: &'a [(&'static str, Need)],
+    /// With the index of the access.
+    pub(super) needs: &'a [(usize, Need)],
     pub(super) lengths: Lengths,
 }
 
 #[derive(Clone, Copy)]
 pub(super) enum Need {
-    Nothing,
     /// A `Tile`'s, along `x` and `y`.
     Threads([usize; 2]),
     Constant {
@@ -47,28 +46,25 @@ impl Request<'_> {
     /// The arguments are the kernel's, and the accesses those of its buffers.
     pub(super) unsafe fn submit(&self) -> Result<()> {
         // SAFETY: the caller's promise.
-        unsafe { self.try_submit() }
-            .map_err(|error| error.context(format_args!("kernel `{}`", self.kernel.name)))
+        unsafe { self.try_submit() }.map_err(|error| self.kernel.blame(error))
     }
 
     #[inline]
     unsafe fn try_submit(&self) -> Result<()> {
         let (stream, kernel) = (self.launch.stream, self.kernel);
         let (device, mut constants) = (stream.device(), Vec::new());
-        let geometry = Geometry::new(self.launch.extent, kernel.block).map_err(Error::invalid)?;
-        if kernel.shared_bytes > 0 || self.launch.shared_bytes > 0 {
-            self.check_shared()?;
-        }
-        for (index, (access, (name, need))) in self.accesses.iter().zip(self.needs).enumerate() {
+        let geometry = Geometry::new(&self.launch.extent, kernel.block).map_err(Error::invalid)?;
+        self.check_shared()?;
+        for (index, (access, name)) in self.accesses.iter().zip(kernel.buffers).enumerate() {
             if !access.region.is_reached_by(device) {
                 return Err(access.region.out_of_reach(device, &format!("`{name}`")));
             }
             if access.mode != Mode::Read {
                 self.check_apart(index)?;
             }
-            if !matches!(need, Need::Nothing) {
-                self.meet_need(index, &geometry, &mut constants)?;
-            }
+        }
+        for &(index, need) in self.needs {
+            self.meet_need(index, need, &geometry, &mut constants)?;
         }
         if geometry.threads == 0 {
             return Ok(());
@@ -125,19 +121,19 @@ impl Request<'_> {
             None => Ok(()),
             Some((other, _)) => Err(Error::invalid(format!(
                 "`{}` and `{}` overlap, and one is written",
-                self.needs[other].0, self.needs[written].0
+                self.kernel.buffers[other], self.kernel.buffers[written]
             ))),
         }
     }
 
-    #[inline(never)]
     fn meet_need(
         &self,
         index: usize,
+        need: Need,
         geometry: &Geometry,
         constants: &mut Vec<(usize, usize)>,
     ) -> Result<()> {
-        let ((name, need), access) = (self.needs[index], &self.accesses[index]);
+        let (name, access) = (self.kernel.buffers[index], &self.accesses[index]);
         let has = Dim3::from([0, 1, 2].map(|axis| geometry.along(axis)));
         match need {
             Need::Threads([x, y])
@@ -154,7 +150,7 @@ impl Request<'_> {
                 constants.push((access.argument.into(), access.region.len));
                 Ok(())
             }
-            Need::Threads(_) | Need::Nothing => Ok(()),
+            Need::Threads(_) => Ok(()),
         }
     }
 

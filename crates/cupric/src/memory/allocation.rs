@@ -1,7 +1,9 @@
 //! A block of memory, freed once every stream is past it.
 
 use std::mem::{self, ManuallyDrop};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
 
 use super::history::History;
 use super::pool::Block;
@@ -63,6 +65,11 @@ impl Allocation {
     }
 
     #[inline]
+    pub(crate) fn is_pooled(&self) -> bool {
+        matches!(self.owner, Owner::Pool(_))
+    }
+
+    #[inline]
     pub(crate) fn whole(self: &Arc<Self>) -> Region<'_> {
         Region {
             allocation: self,
@@ -76,10 +83,7 @@ impl Drop for Allocation {
     fn drop(&mut self) {
         // If the free cannot be ordered, leaking is all that is safe.
         let owner = ManuallyDrop::new(mem::replace(&mut self.owner, Owner::Nobody));
-        let history = &*self
-            .history
-            .get_mut()
-            .unwrap_or_else(PoisonError::into_inner);
+        let history = &*self.history.get_mut();
         let mut spare = None;
         let queue = match &*owner {
             Owner::Nobody => return,

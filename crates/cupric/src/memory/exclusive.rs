@@ -1,74 +1,80 @@
-//! The usual command: on whole buffers that no other stream has work on. It needs no wait, no
-//! splitting of histories and no order among their locks, which is most of a launch's cost.
+//! The usual launch: on whole buffers that no other stream has work on. It needs no wait, no
+//! splitting of histories and no order among their locks.
 
-use std::mem;
-use std::sync::{Arc, MutexGuard};
-
-use arrayvec::ArrayVec;
+use std::sync::Arc;
 
 use super::history::History;
 use super::{Access, Mode};
-use crate::failure::Lineage;
+use crate::failure::{Lineage, Witness};
 use crate::stream::Queue;
+use parking_lot::MutexGuard;
 
-const MOST_BUFFERS: usize = 16;
+pub(crate) struct Exclusive<'a, const BUFFERS: usize>([Option<MutexGuard<'a, History>>; BUFFERS]);
 
-#[derive(Default)]
-pub(crate) struct Exclusive<'a> {
-    histories: ArrayVec<(MutexGuard<'a, History>, Mode), MOST_BUFFERS>,
-    /// The output whose lineage is extended in place.
-    heir: Option<usize>,
-}
+impl<'a, const BUFFERS: usize> Exclusive<'a, BUFFERS> {
+    /// `None` if the launch is not of this kind, or another thread is busy with one of its buffers.
+    #[inline(always)]
+    pub(crate) fn try_lock(queue: &Arc<Queue>, accesses: &[Access<'a>; BUFFERS]) -> Option<Self> {
+        let mut histories = [const { None }; BUFFERS];
+        for (history, access) in histories.iter_mut().zip(accesses) {
+            let allocation = access.region.allocation;
+            // Memory from no pool may overlap another argument.
+            if !allocation.is_pooled() || allocation.device != queue.device {
+                return None;
+            }
+            if !history
+                .insert(allocation.history.try_lock()?)
+                .is_exclusive(access, queue)
+            {
+                return None;
+            }
+        }
+        Some(Self(histories))
+    }
 
-impl<'a> Exclusive<'a> {
-    /// False if the command is not of this kind, or another thread is busy with one of its buffers.
-    #[inline]
-    pub(crate) fn try_lock(&mut self, queue: &Arc<Queue>, accesses: &[Access<'a>]) -> bool {
-        accesses.iter().all(|access| {
+    /// Notes the launch in each history, and in what the queue's next wait must check.
+    #[inline(always)]
+    pub(crate) fn record(
+        mut self,
+        accesses: &[Access<'a>; BUFFERS],
+        (queue, tick): (&Arc<Queue>, u64),
+        (witness, number): (&Arc<Witness>, u64),
+        unchecked: &mut Lineage,
+    ) {
+        let mut has_pending_input = false;
+        for (history, access) in self.0.iter_mut().zip(accesses) {
+            let Some(history) = history else { continue };
+            let segment = history.first();
+            segment.touch(access.mode, queue, tick);
+            // The queue has yet to check its own launches anyway.
+            if !segment.lineage.is_only_of(witness) {
+                segment.bequeath_rarely(access.mode, unchecked);
+            }
             if access.mode != Mode::Read {
-                self.heir = Some(self.histories.len());
+                segment.lineage.add_launch(witness, number);
+            } else {
+                has_pending_input |= !segment.lineage.is_empty();
             }
-            *access.region.device() == queue.device
-                && access
-                    .region
-                    .allocation
-                    .history
-                    .try_lock()
-                    .is_ok_and(|history| {
-                        history.is_exclusive(access, queue)
-                            && self.histories.try_push((history, access.mode)).is_ok()
-                    })
-        })
+        }
+        unchecked.add_launch(witness, number);
+        let outputs = accesses
+            .iter()
+            .filter(|access| access.mode != Mode::Read)
+            .count();
+        if has_pending_input || outputs > 1 {
+            self.inherit(accesses);
+        }
     }
 
-    /// The lineage of what the command reads.
-    #[inline]
-    pub(crate) fn take_lineage(&mut self) -> Lineage {
-        let mut lineage = Lineage::default();
-        if let Some((history, Mode::Update)) = self.heir.map(|heir| &mut self.histories[heir]) {
-            mem::swap(&mut lineage, &mut history.first().lineage);
-            lineage.forget_reported();
-        }
-        for (history, mode) in &mut self.histories {
-            let segment = history.first();
-            if !segment.lineage.is_empty() {
-                segment.bequeath(*mode, &mut lineage);
+    /// Gives each output the lineage of every other buffer.
+    #[inline(never)]
+    fn inherit(&mut self, accesses: &[Access<'a>; BUFFERS]) {
+        for output in (0..BUFFERS).filter(|&index| accesses[index].mode != Mode::Read) {
+            for other in 0..BUFFERS {
+                if let Ok([Some(output), Some(other)]) = self.0.get_disjoint_mut([output, other]) {
+                    output.first().lineage.extend(&other.first().lineage);
+                }
             }
-        }
-        lineage
-    }
-
-    #[inline]
-    pub(crate) fn record(&mut self, queue: &Arc<Queue>, tick: u64, lineage: Lineage) {
-        for (index, (history, mode)) in self.histories.iter_mut().enumerate() {
-            let segment = history.first();
-            segment.touch(*mode, queue, tick);
-            if *mode != Mode::Read && Some(index) != self.heir {
-                segment.lineage.replace(&lineage);
-            }
-        }
-        if let Some(heir) = self.heir {
-            self.histories[heir].0.first().lineage = lineage;
         }
     }
 }

@@ -1,14 +1,14 @@
 //! Which streams last wrote and read each part of an allocation.
 
 use std::ops::Range;
-use std::sync::{Arc, MutexGuard};
+use std::sync::Arc;
 
+use parking_lot::MutexGuard;
 use smallvec::SmallVec;
 
 use super::allocation::Allocation;
 use super::{Access, Mode, overlap};
 use crate::failure::Lineage;
-use crate::process::lock;
 use crate::stream::{Queue, Stamp};
 use crate::{Error, ErrorKind, Result};
 
@@ -39,21 +39,23 @@ pub(crate) struct Segment {
 struct Stamps(Vec<Stamp>);
 
 impl Stamps {
-    #[inline]
+    #[inline(always)]
     fn add(&mut self, queue: &Arc<Queue>, tick: u64) {
-        match self
-            .0
-            .iter_mut()
-            .find(|stamp| Arc::ptr_eq(&stamp.queue, queue))
-        {
-            Some(stamp) => stamp.tick = stamp.tick.max(tick),
-            None => self.push(queue, tick),
+        match &mut self.0[..] {
+            [.., last] if Arc::ptr_eq(&last.queue, queue) => last.tick = last.tick.max(tick),
+            _ => self.insert(queue, tick),
         }
     }
 
     #[inline(never)]
-    fn push(&mut self, queue: &Arc<Queue>, tick: u64) {
-        self.0.retain(|stamp| !stamp.is_completed());
+    fn insert(&mut self, queue: &Arc<Queue>, mut tick: u64) {
+        self.0.retain(|stamp| {
+            let is_own = Arc::ptr_eq(&stamp.queue, queue);
+            if is_own {
+                tick = tick.max(stamp.tick);
+            }
+            !is_own && !stamp.is_completed()
+        });
         self.0.push(Stamp {
             queue: queue.clone(),
             tick,
@@ -85,8 +87,14 @@ impl Segment {
         }
     }
 
+    #[cold]
+    pub(super) fn bequeath_rarely(&mut self, mode: Mode, heir: &mut Lineage) {
+        self.lineage.forget_cleared();
+        self.bequeath(mode, heir);
+    }
+
     /// Notes an access that [`History::is_exclusive`] allowed. The queue's older reads may stay.
-    #[inline]
+    #[inline(always)]
     pub(super) fn touch(&mut self, mode: Mode, queue: &Arc<Queue>, tick: u64) {
         match mode {
             Mode::Read => self.readers.add(queue, tick),
@@ -149,7 +157,7 @@ impl History {
     }
 
     /// Whether the access is to the whole allocation, and needs no wait.
-    #[inline]
+    #[inline(always)]
     pub(super) fn is_exclusive(&self, access: &Access<'_>, queue: &Arc<Queue>) -> bool {
         let is_own = |stamp: &Stamp| Arc::ptr_eq(&stamp.queue, queue);
         let ([segment], true) = (
@@ -279,7 +287,7 @@ impl<'a> Histories<'a> {
         allocations.dedup_by_key(|allocation| Arc::as_ptr(allocation));
         let locked = allocations
             .iter()
-            .map(|allocation| (Arc::as_ptr(allocation), lock(&allocation.history)));
+            .map(|allocation| (Arc::as_ptr(allocation), allocation.history.lock()));
         Self(locked.collect())
     }
 

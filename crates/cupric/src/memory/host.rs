@@ -9,7 +9,6 @@ use bytemuck::Pod;
 
 use super::{Allocation, MemoryKind, Mode, Owner, Region, byte_size, overlap, shortage};
 use crate::failure::Lineage;
-use crate::process::lock;
 use crate::stream::Stamp;
 use crate::{Buffer, Device, ErrorKind, Result, Stream, View, ViewMut, cpu, cuda};
 
@@ -80,7 +79,7 @@ impl<'a> Lease<'a> {
         region.device().check_live()?;
         let is_written = mode != Mode::Read;
         let (mut conflicts, mut lineage) = (Vec::new(), Lineage::default());
-        let mut history = lock(&region.allocation.history);
+        let mut history = region.allocation.history.lock();
         if is_written {
             // The mutable borrow proves that their guards were forgotten.
             history
@@ -122,7 +121,7 @@ impl<'a> Lease<'a> {
 impl Drop for Lease<'_> {
     fn drop(&mut self) {
         let own = (self.region.range(), self.is_written);
-        let leases = &mut lock(&self.region.allocation.history).leases;
+        let leases = &mut self.region.allocation.history.lock().leases;
         if let Some(index) = leases.iter().position(|lease| *lease == own) {
             leases.swap_remove(index);
         }

@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use super::allocation::Allocation;
 use crate::failure::Lineage;
-use crate::process::lock;
 use crate::{Device, Error, MemoryKind, Result, Stream, graph};
 
 #[derive(Clone, Copy)]
@@ -127,19 +126,19 @@ impl<'a> Region<'a> {
     /// Blocks the host until all work on the allocation has run.
     pub(crate) fn wait_for_users(&self) -> Result<()> {
         self.device().check_usable()?;
-        let users: Vec<_> = lock(&self.allocation.history).users().cloned().collect();
+        let users: Vec<_> = self.allocation.history.lock().users().cloned().collect();
         users.iter().try_for_each(crate::stream::Stamp::wait)
     }
 
     /// Refuses all later work on the allocation.
     pub(crate) fn expire(&self) {
-        lock(&self.allocation.history).is_expired = true;
+        self.allocation.history.lock().is_expired = true;
     }
 
     /// Notes that the host has written every byte.
     pub(crate) fn accept_contents(&self) -> Result<()> {
         self.device().check_usable()?;
-        for segment in lock(&self.allocation.history).segments(self.range()) {
+        for segment in self.allocation.history.lock().segments(self.range()) {
             segment.lineage = Lineage::default();
         }
         Ok(())
@@ -149,7 +148,7 @@ impl<'a> Region<'a> {
     pub(crate) fn lineage(&self) -> Result<Lineage> {
         self.device().check_usable()?;
         let mut lineage = Lineage::default();
-        for segment in lock(&self.allocation.history).segments(self.range()) {
+        for segment in self.allocation.history.lock().segments(self.range()) {
             lineage.extend(&segment.lineage);
         }
         Ok(lineage)
@@ -157,7 +156,7 @@ impl<'a> Region<'a> {
 
     pub(super) fn forget_failure(&self) -> Result<()> {
         self.device().check_usable()?;
-        for segment in lock(&self.allocation.history).segments(self.range()) {
+        for segment in self.allocation.history.lock().segments(self.range()) {
             segment.lineage.forget_reported();
         }
         Ok(())
@@ -166,7 +165,10 @@ impl<'a> Region<'a> {
     /// The stream that last wrote the start, or a new one if that cannot reach the memory.
     pub(super) fn writer(&self) -> Result<Stream> {
         self.device().check_usable()?;
-        let queue = lock(&self.allocation.history)
+        let queue = self
+            .allocation
+            .history
+            .lock()
             .writer(self.start)
             .queue
             .clone();
@@ -182,7 +184,7 @@ impl<'a> Region<'a> {
         if graph::is_capturing() {
             return Ok(());
         }
-        let history = lock(&self.allocation.history);
+        let history = self.allocation.history.lock();
         let mut unfinished = history.users().filter(|stamp| !stamp.is_completed());
         unfinished.try_for_each(|stamp| stamp.marker().map(drop))
     }

@@ -6,7 +6,6 @@ use super::Queue;
 use super::engine::Fence;
 use crate::Result;
 use crate::failure::Lineage;
-use crate::process::lock;
 
 /// A queue's work up to some moment.
 pub(super) struct Checkpoint {
@@ -18,7 +17,7 @@ impl Checkpoint {
     /// Must come before the wait, or the fence, that it stands for.
     pub(super) fn of(queue: &Queue) -> Result<Self> {
         queue.device.check_live()?;
-        let state = lock(&queue.state);
+        let state = queue.state.lock();
         Ok(Self {
             tick: queue.issued(),
             unchecked: state.unchecked.clone(),
@@ -28,7 +27,7 @@ impl Checkpoint {
     /// Reports the failures in the work, which has run. The queue will not report them again.
     pub(super) fn pass(&self, queue: &Queue) -> Result<()> {
         let outcome = self.unchecked.check();
-        let state = &mut *lock(&queue.state);
+        let state = &mut *queue.state.lock();
         state.unchecked.remove(&self.unchecked);
         queue.complete(state, self.tick);
         outcome

@@ -7,7 +7,6 @@ use cupric_sys::driver::CUevent;
 use super::engine::Fence;
 use super::{Checkpoint, Queue, Stream};
 use crate::deferral::Deferred;
-use crate::process::lock;
 use crate::{Device, Error, ErrorKind, Result, graph};
 
 /// A point in a stream's work, made by [`Stream::record`].
@@ -51,7 +50,7 @@ impl Stream {
             Point::Captured(mark) => graph::follow(&self.queue, mark).ok_or_else(captured),
             Point::Queued(_, fence) if graph::is_capturing() => fence.wait(),
             Point::Queued(checkpoint, fence) => {
-                let state = &mut lock(&self.queue.state);
+                let state = &mut self.queue.state.lock();
                 self.queue
                     .follow_fence(state, &event.0.queue, checkpoint.tick, fence)
             }

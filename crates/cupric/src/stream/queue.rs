@@ -23,7 +23,7 @@ const WRITES_BETWEEN_POLLS: usize = 64;
 pub(crate) struct Queue {
     pub(crate) id: u64,
     pub(crate) engine: Engine,
-    pub(super) state: Mutex<State>,
+    pub(super) state: parking_lot::Mutex<State>,
     /// The last tick handed to the engine.
     issued: AtomicU64,
     /// The last tick that is known to have run.
@@ -87,7 +87,7 @@ impl Queue {
         static QUEUES: AtomicU64 = AtomicU64::new(0);
         Ok(Self {
             id: QUEUES.fetch_add(1, Relaxed),
-            state: Mutex::new(State {
+            state: parking_lot::Mutex::new(State {
                 witness: Witness::new(device)?,
                 launches: 0,
                 unchecked: Lineage::default(),
@@ -106,7 +106,6 @@ impl Queue {
     ///
     /// # Safety
     /// The command touches only what `accesses` say, and memory that outlasts it.
-    #[inline]
     pub(crate) unsafe fn submit(
         self: &Arc<Self>,
         command: &mut Command,
@@ -116,32 +115,10 @@ impl Queue {
         if graph::is_capturing() {
             return graph::record(self, command, accesses);
         }
-        let state = &mut *lock(&self.state);
+        let state = &mut *self.state.lock();
         if state.witness.is_reported() && command.can_panic() {
             state.witness = Witness::new(&self.device)?;
         }
-        // SAFETY: the caller's promise.
-        unsafe {
-            let mut memory = Exclusive::default();
-            if !memory.try_lock(self, accesses) {
-                drop(memory);
-                return self.submit_shared(state, command, accesses);
-            }
-            let mut lineage = memory.take_lineage();
-            let (tick, outcome) = self.enqueue(state, command, &mut lineage);
-            memory.record(self, tick, lineage);
-            outcome
-        }
-    }
-
-    /// For memory that other streams or the host use too, or that is used in parts.
-    #[inline(never)]
-    unsafe fn submit_shared(
-        self: &Arc<Self>,
-        state: &mut State,
-        command: &mut Command,
-        accesses: &[Access<'_>],
-    ) -> Result<()> {
         let mut histories = Histories::lock(accesses);
         let mut lineage = Lineage::default();
         for access in accesses {
@@ -158,23 +135,6 @@ impl Queue {
                 segment.bequeath(access.mode, &mut lineage);
             }
         }
-        // SAFETY: the promise of `submit`'s caller, and the stream has waited for the other users.
-        let (tick, outcome) = unsafe { self.enqueue(state, command, &mut lineage) };
-        for access in accesses {
-            histories.of(access).record(access, self, tick, &lineage);
-        }
-        outcome
-    }
-
-    /// Adds the command to the lineage of its inputs. It has a tick even if it fails, since it may
-    /// have been enqueued in part.
-    #[inline]
-    unsafe fn enqueue(
-        self: &Arc<Self>,
-        state: &mut State,
-        command: &mut Command,
-        lineage: &mut Lineage,
-    ) -> (u64, Result<()>) {
         if command.can_panic() {
             state.launches += 1;
             command.sign(&state.witness, state.launches);
@@ -182,14 +142,43 @@ impl Queue {
         } else if let Command::Graph(graph, replay) = command {
             lineage.add_launch(&graph.witness, *replay);
         }
-        // SAFETY: the promise of `submit`'s caller, and later users of the memory will wait for this.
+
+        // SAFETY: the stream has waited for the memory's other users, and they will wait for it.
         let mut outcome = unsafe { self.engine.enqueue(command, &state.witness) };
+        // Even a command that failed may have been enqueued in part.
         let tick = self.advance();
-        state.unchecked.extend(lineage);
+        state.unchecked.extend(&lineage);
+        for access in accesses {
+            histories.of(access).record(access, self, tick, &lineage);
+        }
         if let (Command::Write { data, .. }, Engine::Cuda(_)) = (&*command, &self.engine) {
             outcome = outcome.and(self.lend(state, tick, data));
         }
-        (tick, outcome)
+        outcome
+    }
+
+    /// [`submit`](Self::submit) for a kernel that needs no wait, given its witness and its number.
+    /// `None` if it is not that simple.
+    #[inline(always)]
+    pub(crate) fn try_launch<const BUFFERS: usize>(
+        self: &Arc<Self>,
+        accesses: &[Access<'_>; BUFFERS],
+        launch: impl FnOnce(&Witness, u64) -> Result<()>,
+    ) -> Option<Result<()>> {
+        self.device.check_live().ok()?;
+        let state = &mut *self.state.try_lock()?;
+        let memory =
+            Exclusive::try_lock(self, accesses).filter(|_| !state.witness.is_reported())?;
+        state.launches += 1;
+        let outcome = launch(&state.witness, state.launches);
+        let signature = (&state.witness, state.launches);
+        memory.record(
+            accesses,
+            (self, self.advance()),
+            signature,
+            &mut state.unchecked,
+        );
+        Some(outcome)
     }
 
     /// Runs a step that is no command, such as an allocation, after some other work.
@@ -199,7 +188,7 @@ impl Queue {
         step: impl FnOnce(&Engine) -> Result<T>,
     ) -> Result<(T, u64)> {
         self.device.check_usable()?;
-        let state = &mut *lock(&self.state);
+        let state = &mut *self.state.lock();
         after
             .into_iter()
             .try_for_each(|stamp| self.follow(state, stamp))?;
@@ -275,7 +264,7 @@ impl Queue {
     pub(crate) fn wait_idle(&self) -> Result<()> {
         self.device.check_usable()?;
         // The lock lets a command that is being submitted finish.
-        let tick = (lock(&self.state), self.issued()).1;
+        let tick = (self.state.lock(), self.issued()).1;
         self.engine.wait()?;
         self.completed.fetch_max(tick, Release);
         Ok(())
@@ -301,7 +290,7 @@ impl Drop for Queue {
         if self.device.check_usable().is_err() {
             return;
         }
-        let state = &mut *lock(&self.state);
+        let state = &mut *self.state.lock();
         let is_settled =
             self.issued() == self.completed.load(Acquire) && state.unchecked.is_empty();
         // Without a fence nothing keeps what the work uses, so the work must end here.

@@ -1,0 +1,50 @@
+//! The short way for a small launch on a GPU, whose time is all the host's.
+//!
+//! The driver leaves the processor's caches cold, so each instruction here costs several times its
+//! due. This is straight-line code that copies nothing, and leaves every unusual case to `Request`.
+
+use super::generated::Kernel;
+use super::{Geometry, Launch, sign};
+use crate::Result;
+use crate::cuda::Dispatch;
+use crate::memory::Access;
+use crate::stream::Engine;
+
+/// `None` if nothing was done.
+///
+/// # Safety
+/// The arguments are the kernel's, the accesses are those of its buffers, and none has a `Need`.
+#[inline(never)]
+pub(super) unsafe fn launch<const BUFFERS: usize>(
+    launch: &Launch<'_>,
+    kernel: &'static Kernel,
+    arguments: &mut [u8],
+    accesses: &[Access<'_>; BUFFERS],
+) -> Option<Result<()>> {
+    let queue = &launch.stream.queue;
+    let Engine::Cuda(stream) = &queue.engine else {
+        return None;
+    };
+    // A kernel is known only once the device has met its other limits.
+    let function = stream.known_function(kernel)?;
+    let geometry = Geometry::new(&launch.extent, kernel.block).ok()?;
+    if geometry.threads == 0 || launch.shared_bytes > 0 {
+        return None;
+    }
+    queue.try_launch(
+        accesses,
+        #[inline(always)]
+        |witness, number| {
+            sign(arguments, kernel, witness, number);
+            let dispatch = Dispatch {
+                function,
+                grid: geometry.grid.map(|blocks| blocks as u32),
+                block: geometry.block.map(|threads| threads as u32),
+                shared_bytes: kernel.shared_bytes as u32,
+                arguments,
+            };
+            // SAFETY: the caller's promise, and the queue has the buffers to itself.
+            unsafe { stream.launch(dispatch) }.map_err(|error| kernel.blame(error))
+        },
+    )
+}
