@@ -7,7 +7,6 @@ mod image;
 use std::any::type_name;
 use std::fmt;
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
 
 pub(crate) use arguments::Packer;
@@ -31,7 +30,6 @@ struct Loaded {
     code: Arc<cuda::Module>,
     /// The whole address space, which stands for the code and for whatever variables it has.
     memory: Arc<Allocation>,
-    has_lent_variables: AtomicBool,
 }
 
 impl Module {
@@ -48,11 +46,7 @@ impl Module {
             MemoryKind::Device,
             owner,
         );
-        Ok(Self(Deferred::new(Arc::new(Loaded {
-            code,
-            memory,
-            has_lent_variables: AtomicBool::new(false),
-        }))))
+        Ok(Self(Deferred::new(Arc::new(Loaded { code, memory }))))
     }
 
     /// The GPU that it is loaded on.
@@ -80,7 +74,7 @@ impl Module {
                 type_name::<T>()
             )));
         }
-        if !self.0.has_lent_variables.swap(true, SeqCst) {
+        if !self.0.memory.has_lent_variables.swap(true, SeqCst) {
             // The launches so far were noted as readers only.
             let (stream, accesses) = (self.device().stream()?, [self.access()]);
             // SAFETY: nothing is touched.
@@ -100,12 +94,7 @@ impl Module {
 
     /// What a launch does to the module.
     fn access(&self) -> Access<'_> {
-        let mode = if self.0.has_lent_variables.load(SeqCst) {
-            Mode::Update
-        } else {
-            Mode::Read
-        };
-        self.0.memory.whole().access(mode)
+        self.0.memory.whole().access_now(Mode::Read)
     }
 }
 

@@ -97,9 +97,8 @@ impl Recording {
             len: used.bytes.len(),
         };
         Access {
-            region,
-            mode: used.mode,
             argument: used.argument,
+            ..region.access_now(used.mode)
         }
     }
 

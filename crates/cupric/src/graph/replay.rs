@@ -78,8 +78,8 @@ impl Replayer {
             .iter_mut()
             .for_each(|(command, _)| command.sign(&witness, 1));
         let mut old = old.and_then(Arc::into_inner).and_then(|old| old.on_gpu);
-        // SAFETY: the executable keeps the steps, and stays until its callbacks have run.
         let build = |context| {
+            // SAFETY: the executable keeps the steps, and stays until its callbacks have run.
             device.with_memory(|| unsafe { cuda::Graph::new(context, &steps, old.take()) })
         };
         let on_gpu = device.context().map(build).transpose()?;
@@ -98,7 +98,8 @@ impl Replayer {
     pub(super) fn submit(&mut self, stream: &Stream) -> Result<()> {
         let mut accesses = SmallVec::<[Access<'_>; 8]>::new();
         for (memory, bytes, mode) in &self.uses {
-            accesses.push(memory.whole().part(bytes.start, bytes.len()).access(*mode));
+            let region = memory.whole().part(bytes.start, bytes.len());
+            accesses.push(region.access_now(*mode));
         }
         accesses.push(self.turn.whole().access(Mode::Overwrite));
         self.replays += 1;

@@ -2,6 +2,7 @@
 
 use std::mem::{self, ManuallyDrop};
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use parking_lot::Mutex;
 
@@ -17,6 +18,8 @@ pub(crate) struct Allocation {
     pub(crate) device: Device,
     pub(super) kind: MemoryKind,
     pub(crate) bytes: usize,
+    /// It stands for a module, some variable of which has been given out as a buffer.
+    pub(crate) has_lent_variables: AtomicBool,
     owner: Owner,
 }
 
@@ -50,6 +53,7 @@ impl Allocation {
             device: queue.device.clone(),
             kind,
             bytes,
+            has_lent_variables: AtomicBool::new(false),
             owner,
         })
     }

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
 
 use super::allocation::Allocation;
 use crate::failure::Lineage;
@@ -54,6 +55,14 @@ impl<'a> Region<'a> {
             mode,
             argument: 0,
         }
+    }
+
+    /// Like [`access`](Self::access), where the region may be a whole module. A launch counts as
+    /// writing that once it has lent a variable, even if the launch was captured before.
+    #[inline]
+    pub(crate) fn access_now(self, mode: Mode) -> Access<'a> {
+        let is_written = self.len == usize::MAX && self.allocation.has_lent_variables.load(SeqCst);
+        self.access(if is_written { Mode::Update } else { mode })
     }
 
     #[inline]

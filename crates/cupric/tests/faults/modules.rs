@@ -1,7 +1,7 @@
 //! Code from other compilers.
 
 use cupric::ErrorKind::{Compile, Unsupported};
-use cupric::{Device, Module};
+use cupric::{Device, Graph, Module};
 
 use crate::machine::ONE_GPU;
 use crate::probe::{self, assert_error, calls_of, count};
@@ -79,6 +79,23 @@ fn a_binary_cut_short_anywhere_never_reaches_the_driver() {
             let calls = calls_of(|| Module::load(&device, &image).map(drop))?;
             assert_eq!(count(&calls, "cuModuleLoadDataEx"), 1);
         }
+        Ok(())
+    });
+}
+
+#[test]
+fn a_launch_captured_before_a_variable_was_looked_up_counts_as_writing_it() {
+    ONE_GPU.run(|| {
+        let (device, ptx) = (Device::gpu(0)?, format!("{PTX} .global .u32 count;"));
+        let (stream, module) = (device.stream()?, Module::load(&device, ptx)?);
+        let (mut graph, touch) = (Graph::new(&device)?, module.function("touch")?);
+        // SAFETY: the kernel takes one pointer, and does nothing.
+        graph.add(&[], || unsafe {
+            touch.launch(stream.grid(1, 1), (0usize,))
+        })?;
+        let (count, mut copy) = (module.global::<u32>("count")?, stream.alloc(1)?);
+        graph.add(&[], || stream.copy(&count, &mut copy))?;
+        assert!(graph.to_dot()?.contains("n0 -> n1"));
         Ok(())
     });
 }

@@ -75,6 +75,20 @@ exports!(
         Ok(())
     }
 
+    fn cuModuleGetGlobal_v2(
+        s: &mut State,
+        address: &mut u64,
+        bytes: &mut usize,
+        module: usize,
+        name: *const c_char,
+    ) -> Status {
+        let ptx = &s.own(Kind::Module, module)?.data.ptx;
+        let place = ptx.find(&format!(".global .u32 {};", text(name)));
+        // No memory is behind it, so work that touches it is a violation.
+        (*address, *bytes) = (4 * place.ok_or(NOT_FOUND)? as u64, 4);
+        Ok(())
+    }
+
     fn cuFuncGetParamInfo(
         s: &mut State,
         function: usize,
