@@ -3,8 +3,9 @@ mod peer;
 mod properties;
 mod select;
 
-use std::fmt;
+use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::{fmt, thread};
 
 use cupric_sys::driver::CUcontext;
 pub(crate) use properties::{MAX_BLOCK_SIZE, MAX_BLOCK_THREADS, MAX_GRID_SIZE};
@@ -28,7 +29,8 @@ struct Inner {
     generation: Generation,
     ledger: Arc<Ledger>,
     other_ledgers: Mutex<Vec<Weak<Ledger>>>,
-    queues: Mutex<Vec<Weak<Queue>>>,
+    /// By id. Each stays until its drop has retired its work.
+    queues: Mutex<BTreeMap<u64, Weak<Queue>>>,
     /// What dropped streams left running.
     retired: Mutex<Vec<Retired>>,
 }
@@ -99,23 +101,43 @@ impl Device {
 
     pub(crate) fn stream_on(&self, engine: Engine) -> Result<Stream> {
         let queue = Arc::new(Queue::new(self, engine)?);
-        remember(&self.0.queues, &queue);
+        lock(&self.0.queues).insert(queue.id, Arc::downgrade(&queue));
         Ok(Stream::of(queue))
     }
 
     /// Waits for every stream of this device, dropped ones too, and reports the first failure.
     pub fn synchronize(&self) -> Result<()> {
         self.check_live()?;
-        let queues = alive(&self.0.queues);
+        let queues = self.queues();
         let outcome = queues
             .iter()
             .map(|queue| queue.synchronize())
             .fold(Ok(()), Result::and);
-        let retired = std::mem::take(&mut *lock(&self.0.retired));
-        retired
+        let retired = self.retired();
+        let outcome = retired
             .iter()
             .map(Retired::synchronize)
-            .fold(outcome, Result::and)
+            .fold(outcome, Result::and);
+        // Not before the wait, since other threads must wait for them too.
+        lock(&self.0.retired).retain(|old| retired.iter().all(|ended| ended.id != old.id));
+        outcome
+    }
+
+    fn queues(&self) -> Vec<Arc<Queue>> {
+        let queues = lock(&self.0.queues);
+        queues.values().filter_map(Weak::upgrade).collect()
+    }
+
+    /// Includes the streams that other threads are dropping now.
+    fn retired(&self) -> Vec<Retired> {
+        let mut dropped = lock(&self.0.queues).clone();
+        dropped.retain(|_, queue| queue.strong_count() == 0);
+        for id in dropped.keys() {
+            while lock(&self.0.queues).contains_key(id) {
+                thread::yield_now();
+            }
+        }
+        lock(&self.0.retired).clone()
     }
 
     fn new(backend: Backend) -> Result<Self> {
@@ -170,13 +192,20 @@ impl Device {
         graph::check_not_capturing()
     }
 
+    /// The last step of a queue's drop.
+    pub(crate) fn forget_queue(&self, id: u64) {
+        if self.0.generation.is_current() {
+            lock(&self.0.queues).remove(&id);
+        }
+    }
+
     pub(crate) fn retire(&self, stream: Retired) {
         let mut retired = lock(&self.0.retired);
         // A failure stays for `synchronize` to report, but one is enough.
         let mut has_failure = false;
-        retired.retain(|old| match old.outcome() {
+        retired.retain(|old| match old.has_failed() {
             None => true,
-            Some(outcome) => outcome.is_err() && !std::mem::replace(&mut has_failure, true),
+            Some(has_failed) => has_failed && !std::mem::replace(&mut has_failure, true),
         });
         retired.push(stream);
     }
@@ -205,11 +234,10 @@ impl Device {
     /// Waits, and leaves failures for a later wait to report.
     pub(crate) fn wait_idle(&self) -> Result<()> {
         self.check_usable()?;
-        alive(&self.0.queues)
+        self.queues()
             .iter()
             .try_for_each(|queue| queue.wait_idle())?;
-        let retired = lock(&self.0.retired).clone();
-        retired.iter().try_for_each(Retired::wait)
+        self.retired().iter().try_for_each(Retired::wait)
     }
 }
 

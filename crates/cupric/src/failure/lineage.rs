@@ -106,7 +106,10 @@ impl Lineage {
     #[inline]
     pub(crate) fn forget_reported(&mut self) {
         if self.0.iter().any(|span| span.witness.is_reported()) {
-            self.0.retain(|span| !span.witness.is_reported());
+            self.0.retain_mut(|span| {
+                span.from = span.from.max(span.witness.reported() + 1);
+                span.from <= span.to
+            });
         }
     }
 
@@ -120,6 +123,11 @@ impl Lineage {
             }
             span.from <= span.to
         });
+    }
+
+    /// Whether [`check`](Self::check) would fail. The panic does not count as reported.
+    pub(crate) fn has_failed(&self) -> bool {
+        (self.0.iter()).any(|span| span.witness.peek(span.from, span.to).is_err())
     }
 
     /// The first panic among the launches, all of which have ended.

@@ -1,5 +1,5 @@
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, OnceLock};
 
 use crate::cuda::PanicSlot;
@@ -16,7 +16,8 @@ pub(crate) struct Witness {
     is_of_graph: bool,
     /// The launches up to this one have ended without a panic.
     cleared: AtomicU64,
-    is_reported: AtomicBool,
+    /// The panics of the launches up to this one have been reported. It is 0 until one is.
+    reported: AtomicU64,
 }
 
 impl Witness {
@@ -35,7 +36,7 @@ impl Witness {
             last_on_host: AtomicU64::new(0),
             is_of_graph,
             cleared: AtomicU64::new(0),
-            is_reported: AtomicBool::new(false),
+            reported: AtomicU64::new(0),
         }))
     }
 
@@ -64,11 +65,22 @@ impl Witness {
 
     #[inline]
     pub(crate) fn is_reported(&self) -> bool {
-        self.is_reported.load(Relaxed)
+        self.reported() > 0
+    }
+
+    #[inline]
+    pub(super) fn reported(&self) -> u64 {
+        self.reported.load(Relaxed)
+    }
+
+    /// Like [`peek`](Self::peek), for an error that goes to the program.
+    pub(super) fn check(&self, from: u64, to: u64) -> Result<()> {
+        self.peek(from, to)
+            .inspect_err(|_| _ = self.reported.fetch_max(to, Relaxed))
     }
 
     /// Fails if one of some launches, which have ended, may have panicked.
-    pub(super) fn check(&self, from: u64, to: u64) -> Result<()> {
+    pub(super) fn peek(&self, from: u64, to: u64) -> Result<()> {
         let (first_tag, last_tag) = self.slot.as_ref().map_or((0, 0), PanicSlot::tags);
         let on_gpu = Some(first_tag >> KERNEL_NUMBER_BITS).filter(|launch| *launch > 0);
         let on_host = self.first_on_host.get();
@@ -82,9 +94,12 @@ impl Witness {
         };
         let last = (last_tag >> KERNEL_NUMBER_BITS).max(self.last_on_host.load(Acquire));
         if last.max(first) < from && !self.is_of_graph {
+            // With no untold panic before them, lineages can let go of these launches too.
+            if last.max(first) <= self.reported() {
+                self.reported.fetch_max(to, Relaxed);
+            }
             return Ok(());
         }
-        self.is_reported.store(true, Relaxed);
         match (on_host, &self.slot) {
             (Some((launch, error)), _) if *launch == first => Err(error.clone()),
             (_, slot) => {

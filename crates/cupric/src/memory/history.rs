@@ -14,6 +14,8 @@ use crate::{Error, ErrorKind, Result};
 
 /// Past this, neighbours are joined. That can only add waits.
 const MOST_SEGMENTS: usize = 64;
+/// After this many new streams, memory asks which have ended: the host may never wait for them.
+const STAMPS_BETWEEN_POLLS: usize = 32;
 
 pub(crate) struct History {
     /// They cover the allocation, in order.
@@ -49,6 +51,11 @@ impl Stamps {
 
     #[inline(never)]
     fn insert(&mut self, queue: &Arc<Queue>, mut tick: u64) {
+        if self.0.len().is_multiple_of(STAMPS_BETWEEN_POLLS)
+            && self.0.iter().all(|stamp| stamp.queue.id != queue.id)
+        {
+            self.0.iter().for_each(|stamp| _ = stamp.poll());
+        }
         self.0.retain(|stamp| {
             let is_own = Arc::ptr_eq(&stamp.queue, queue);
             if is_own {

@@ -37,14 +37,17 @@ impl Checkpoint {
 /// The unfinished work of a stream that was dropped, and what that work uses.
 #[derive(Clone)]
 pub(crate) struct Retired {
+    /// Its queue's.
+    pub(crate) id: u64,
     end: Fence,
     unchecked: Lineage,
     _lent: Vec<Arc<[u8]>>,
 }
 
 impl Retired {
-    pub(super) fn new(end: Fence, unchecked: Lineage, lent: Vec<Arc<[u8]>>) -> Self {
+    pub(super) fn new(id: u64, end: Fence, unchecked: Lineage, lent: Vec<Arc<[u8]>>) -> Self {
         Self {
+            id,
             end,
             unchecked,
             _lent: lent,
@@ -60,10 +63,10 @@ impl Retired {
     }
 
     /// `None` while the work runs.
-    pub(crate) fn outcome(&self) -> Option<Result<()>> {
+    pub(crate) fn has_failed(&self) -> Option<bool> {
         match self.end.is_done() {
-            Ok(is_done) => is_done.then(|| self.unchecked.check()),
-            Err(lost) => Some(Err(lost)),
+            Ok(is_done) => is_done.then(|| self.unchecked.has_failed()),
+            Err(_) => Some(true),
         }
     }
 }

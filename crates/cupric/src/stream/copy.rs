@@ -70,10 +70,13 @@ impl Stream {
             to.accept_contents()?;
         }
         if stream == *self {
-            Ok(())
-        } else {
-            self.wait(&stream.record()?)
+            return Ok(());
         }
+        self.wait(&stream.record()?)?;
+        // A panic behind the source is this stream's to report.
+        let unchecked = std::mem::take(&mut stream.queue.state.lock().unchecked);
+        self.queue.state.lock().unchecked.extend(&unchecked);
+        Ok(())
     }
 
     /// Copies between two rectangles of the same shape.

@@ -49,14 +49,21 @@ impl Engine {
         })
     }
 
-    /// Makes later work wait for a fence.
-    pub(super) fn follow(&self, fence: &Fence) -> Result<()> {
+    /// Makes later work wait for a fence. `sign` says whom to tell if that fails later.
+    pub(super) fn follow(
+        &self,
+        fence: &Fence,
+        sign: impl FnOnce() -> Result<(Arc<Witness>, u64)>,
+    ) -> Result<()> {
         match (self, fence.clone()) {
             (Self::Cuda(stream), Fence::Cuda(event)) => stream.follow(&event),
             // The host waits. A GPU stream held up by host code can deadlock the driver.
             (Self::Cuda(_), fence) => fence.wait(),
-            // If the GPU is lost, the work that reads from it says so.
-            (Self::Cpu(worker), fence) => worker.push(move || _ = fence.wait()),
+            (Self::Cpu(worker), Fence::Cpu(fence)) => worker.push(move || fence.wait()),
+            (Self::Cpu(worker), Fence::Cuda(event)) => {
+                let (witness, number) = sign()?;
+                worker.push(move || _ = event.wait().map_err(|lost| witness.hear(number, lost)))
+            }
         }
     }
 

@@ -10,6 +10,8 @@ use std::time::{Duration, Instant};
 use bytemuck::Pod;
 
 use super::{Event, Stream};
+use crate::deferral::Deferred;
+use crate::failure::Lineage;
 use crate::process::lock;
 use crate::{AsView, Buffer, Error, ErrorKind, Result};
 
@@ -18,13 +20,16 @@ const NAPS: [Duration; 2] = [Duration::from_micros(20), Duration::from_millis(2)
 
 /// Work that has begun, and whose result can be awaited under any executor.
 ///
-/// It borrows nothing. Dropping it is safe at any time, and only discards the result.
+/// It borrows nothing. Dropping it is safe at any time, and only discards the result. A kernel's
+/// panic is then left for the next wait to report.
 #[must_use = "await it"]
 pub struct Pending<T>(Arc<Mutex<Slot<T>>>);
 
 struct Slot<T> {
     outcome: Option<Result<T>>,
     waker: Option<Waker>,
+    /// What may have failed. Each panic is reported once, so only the taker of the result checks.
+    unchecked: Option<(Event, Deferred<Lineage>)>,
 }
 
 impl<T: Send + 'static> Pending<T> {
@@ -32,7 +37,14 @@ impl<T: Send + 'static> Pending<T> {
         Self(Arc::new(Mutex::new(Slot {
             outcome,
             waker: None,
+            unchecked: None,
         })))
+    }
+
+    /// Makes the result an error if the work before the event, or behind the lineage, has failed.
+    fn checking(self, event: Event, lineage: Lineage) -> Self {
+        lock(&self.0).unchecked = Some((event, Deferred::new(lineage)));
+        self
     }
 
     /// Runs `finish` on a thread of its own after the event, unless the result is no longer wanted.
@@ -89,7 +101,16 @@ impl<T> Future for Pending<T> {
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Result<T>> {
         let slot = &mut *lock(&self.0);
         slot.waker = slot.outcome.is_none().then(|| context.waker().clone());
-        slot.outcome.take().map_or(Poll::Pending, Poll::Ready)
+        let Some(outcome) = slot.outcome.take() else {
+            return Poll::Pending;
+        };
+        let check = |(event, lineage): (Event, Deferred<Lineage>)| {
+            event.synchronize().and_then(|()| lineage.check())
+        };
+        Poll::Ready(
+            outcome
+                .and_then(|result| (slot.unchecked.take().map_or(Ok(()), check)).map(|()| result)),
+        )
     }
 }
 
@@ -105,9 +126,12 @@ impl IntoFuture for Event {
     type IntoFuture = Pending<()>;
 
     fn into_future(self) -> Pending<()> {
-        Pending::start(|| match self.is_done()? {
-            true => Ok(Pending::new(Some(Ok(())))),
-            false => Pending::after(self, |event| event.synchronize()),
+        Pending::start(|| {
+            let pending = match self.queued()?.1.is_done()? {
+                true => Pending::new(Some(Ok(()))),
+                false => Pending::after(self.clone(), |_| Ok(()))?,
+            };
+            Ok(pending.checking(self, Lineage::default()))
         })
     }
 }
@@ -137,10 +161,12 @@ impl Stream {
             self.device().check_live()?;
             let mut aside = self.alloc(from.as_view().len())?;
             self.copy(from.as_view(), &mut aside)?;
-            Pending::after(self.record()?, move |event| {
-                event.synchronize()?;
-                event.device().stream()?.download(&aside)
-            })
+            let (region, event) = (aside.view().region, self.record()?);
+            let lineage = region.lineage()?;
+            // Or the download would report a panic to a future that may be gone.
+            region.accept_contents()?;
+            let download = move |event: Event| event.device().stream()?.download(&aside);
+            Ok(Pending::after(event.clone(), download)?.checking(event, lineage))
         })
     }
 }

@@ -70,6 +70,17 @@ impl Stamp {
             .clone())
     }
 
+    /// Asks the device whether this work has run, for [`is_completed`](Self::is_completed) to tell.
+    pub(crate) fn poll(&self) -> Result<()> {
+        if !self.is_completed() {
+            let (tick, fence) = self.marker()?;
+            if fence.is_done()? {
+                self.queue.completed.fetch_max(tick, Release);
+            }
+        }
+        Ok(())
+    }
+
     /// Blocks the host until this work has run.
     pub(crate) fn wait(&self) -> Result<()> {
         if !self.is_completed() {
@@ -222,13 +233,23 @@ impl Queue {
         tick: u64,
         fence: &Fence,
     ) -> Result<()> {
-        self.engine.follow(fence)?;
+        self.engine.follow(fence, || self.sign_wait(state))?;
         if !state.has_seen(other, tick) {
             state.seen.retain(|(id, _)| *id != other.id);
             state.seen.truncate(MOST_SEEN);
             state.seen.insert(0, (other.id, tick));
         }
         Ok(())
+    }
+
+    /// Numbers a wait as a launch, so that its failure is reported like a panic.
+    fn sign_wait(&self, state: &mut State) -> Result<(Arc<Witness>, u64)> {
+        if state.witness.is_reported() {
+            state.witness = Witness::new(&self.device)?;
+        }
+        state.launches += 1;
+        state.unchecked.add_launch(&state.witness, state.launches);
+        Ok((state.witness.clone(), state.launches))
     }
 
     fn lend(self: &Arc<Self>, state: &mut State, tick: u64, data: &Arc<[u8]>) -> Result<()> {
@@ -287,9 +308,16 @@ impl State {
 
 impl Drop for Queue {
     fn drop(&mut self) {
-        if self.device.check_usable().is_err() {
-            return;
+        if self.device.check_usable().is_ok() {
+            self.retire();
         }
+        self.device.forget_queue(self.id);
+    }
+}
+
+impl Queue {
+    /// Leaves the unfinished work to the device.
+    fn retire(&self) {
         let state = &mut *self.state.lock();
         let is_settled =
             self.issued() == self.completed.load(Acquire) && state.unchecked.is_empty();
@@ -298,6 +326,7 @@ impl Drop for Queue {
         if !is_settled && let Ok(fence) = self.engine.fence(false).inspect_err(wait_instead) {
             let lent = state.lent.drain(..).map(|(_, data)| data).collect();
             self.device.retire(Retired::new(
+                self.id,
                 fence,
                 std::mem::take(&mut state.unchecked),
                 lent,

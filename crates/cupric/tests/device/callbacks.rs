@@ -156,6 +156,43 @@ fn cancelled_futures_free_all_that_they_held() -> Result<()> {
 }
 
 #[test]
+fn a_future_that_is_dropped_leaves_a_panic_for_the_next_wait() -> Result<()> {
+    /// Drops a future once its result is there, without taking that.
+    fn abandon(future: impl Future, gate: mpsc::Sender<()>) {
+        struct Tell(mpsc::Sender<()>);
+        impl Wake for Tell {
+            fn wake(self: Arc<Self>) {
+                self.0.send(()).unwrap();
+            }
+        }
+        let (sender, woken) = mpsc::channel();
+        let waker = Waker::from(Arc::new(Tell(sender)));
+        let mut future = pin!(future);
+        let polled = future.as_mut().poll(&mut Context::from_waker(&waker));
+        assert!(polled.is_pending());
+        gate.send(()).unwrap();
+        woken.recv().unwrap();
+    }
+    // On a GPU, a callback that blocks could hold up the calls below.
+    let stream = Device::cpu()?.stream()?;
+    let (from, mut bad) = (stream.zeros(2)?, stream.zeros(3)?);
+    for is_download in [false, true] {
+        let (gate, opened) = mpsc::channel();
+        stream.callback(move || opened.recv().unwrap())?;
+        read_then_meet(stream.grid(1, 3), &from, &mut bad)?;
+        match is_download {
+            true => abandon(stream.download_async(&bad), gate),
+            false => abandon(stream.synchronize_async(), gate),
+        }
+        add(stream.over(3), 1, &mut bad)?;
+        let other = stream.device().stream()?;
+        fails(other.download(&bad), ErrorKind::KernelPanic, &[]);
+        fails(stream.synchronize(), ErrorKind::KernelPanic, &[]);
+    }
+    Ok(())
+}
+
+#[test]
 fn priorities_are_kept_up_to_the_highest() -> Result<()> {
     let highest = device().properties().max_priority;
     assert_eq!(highest > 0, device().is_gpu());

@@ -1,10 +1,11 @@
 //! Buffers order their own use across streams and threads.
 
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::thread;
 
 use cupric::{Device, Result};
 
-use crate::support::{delay, device, kernels, random, refused, stream, streams};
+use crate::support::{alone, delay, device, kernels, random, refused, stream, streams};
 
 const LEN: usize = 100_000;
 
@@ -84,6 +85,21 @@ fn work_outlives_its_stream_and_its_inputs() -> Result<()> {
     }
     assert!(stream().download(&y)? == [15; LEN]);
     Ok(())
+}
+
+#[test]
+fn every_thread_that_waits_for_the_device_waits_for_a_dropped_stream() -> Result<()> {
+    alone(|| {
+        static HAS_RUN: AtomicBool = AtomicBool::new(false);
+        let short_lived = stream();
+        delay(&short_lived)?;
+        short_lived.callback(|| HAS_RUN.store(true, SeqCst))?;
+        drop(short_lived);
+        let wait = || device().synchronize().map(|()| HAS_RUN.load(SeqCst));
+        let other = thread::spawn(wait);
+        assert_eq!([wait()?, other.join().unwrap()?], [true; 2]);
+        Ok(())
+    })
 }
 
 #[test]

@@ -136,3 +136,36 @@ fn the_device_reports_a_panic_on_a_dropped_stream() -> Result<()> {
         support::device().synchronize()
     })
 }
+
+#[test]
+fn dropping_streams_tells_nobody_of_a_panic_and_so_forgives_none() -> Result<()> {
+    alone(|| {
+        let [a, b] = streams();
+        let mut bad = a.zeros(11)?;
+        kernels::read_then_meet(a.grid(1, 11), &a.zeros(10)?, &mut bad)?;
+        let mut copy = b.zeros(11)?;
+        b.copy(&bad, &mut copy)?;
+        drop((b, copy));
+        // The write makes the buffer let go of `b`.
+        support::kernels::add(a.over(11), 1, &mut bad)?;
+        support::device().pool().trim(0)?;
+        drop(stream().zeros::<u8>(1)?);
+
+        support::kernels::add(a.over(11), 1, &mut bad)?;
+        panicked(stream().download(&bad), &["read_then_meet"]);
+        Ok(())
+    })
+}
+
+#[test]
+fn reporting_one_panic_does_not_forgive_a_later_one() -> Result<()> {
+    let [a, b, c] = streams();
+    let (from, mut first, mut second) = (a.zeros(10)?, a.zeros(11)?, a.zeros(11)?);
+    kernels::read_then_meet(a.grid(1, 11), &from, &mut first)?;
+    kernels::read_then_meet(a.grid(1, 11), &from, &mut second)?;
+    panicked(b.download(&first), &["read_then_meet"]);
+    support::kernels::add(c.over(11), 1, &mut second)?;
+    panicked(c.download(&second), &["read_then_meet"]);
+    support::kernels::add(c.over(11), 1, &mut second)?;
+    c.download(&second).map(drop)
+}

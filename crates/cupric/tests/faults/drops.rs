@@ -1,5 +1,6 @@
 //! Handles are released once, in their own context, whatever the order and the thread.
 
+use std::sync::mpsc;
 use std::thread;
 
 use cupric::{Device, Module, Result};
@@ -82,6 +83,46 @@ fn all_handles_to_a_gpu_share_one_reference_to_its_context() {
         let (a, b) = (Device::gpu(1)?, Device::gpu(1)?);
         assert_eq!(a, b);
         assert_eq!(probe::live(), ["Context 1", "Pool 1"]);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_buffer_does_not_keep_every_stream_that_ever_read_it() {
+    Machine::with("large").run(|| {
+        let stream = Device::gpu(0)?.stream()?;
+        let (weights, mut output) = (stream.filled(4, 7u32)?, stream.alloc(4)?);
+        for _ in 0..200 {
+            stream.device().stream()?.copy(&weights, &mut output)?;
+            assert_eq!(stream.download(&output)?, [7; 4]);
+        }
+        assert!(probe::count(&probe::live(), "Stream 0") < 40);
+        Ok(())
+    });
+}
+
+#[test]
+fn waiting_for_the_device_covers_a_stream_that_is_just_being_dropped() {
+    TWO_GPUS.run(|| {
+        let (device, (sender, ran)) = (Device::gpu(0)?, mpsc::channel());
+        let (stream, idle) = (device.stream()?, device.stream()?);
+        stream.callback(move || sender.send(()).unwrap())?;
+        let made = |call| probe::count(&probe::calls(), call);
+        let (events, waits) = (made("cuEventCreate"), made("cuStreamSynchronize"));
+        thread::scope(|scope| {
+            let waiter = probe::holding("cuEventRecord", || {
+                scope.spawn(|| drop(stream));
+                probe::wait_until(|| made("cuEventCreate") > events);
+                let waiter = scope.spawn(|| device.synchronize());
+                // The waiter has got as far as the idle stream.
+                probe::wait_until(|| made("cuStreamSynchronize") > waits);
+                waiter
+            });
+            waiter.join().unwrap()
+        })?;
+        assert_eq!(ran.try_recv(), Ok(()));
+        drop((idle, device));
+        probe::wait_for_releases();
         Ok(())
     });
 }

@@ -2,7 +2,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
-use cupric::ErrorKind::{Driver, Unsupported};
+use cupric::ErrorKind::{Driver, KernelPanic, Unsupported};
 use cupric::sys::driver::CUresult;
 use cupric::{Buffer, Device, Result, Stream};
 
@@ -185,5 +185,32 @@ fn a_missing_function_fails_only_the_call_that_needs_it() {
         assert!(stream.device().is_gpu());
         assert_eq!(stream.upload(&[1, 2, 3])?.to_vec()?, [1, 2, 3]);
         Ok(())
+    });
+}
+
+#[test]
+fn a_cpu_stream_that_reads_from_a_lost_gpu_says_so() {
+    ONE_GPU.run(|| {
+        let (gpu, cpu) = (Device::gpu(0)?.stream()?, Device::cpu()?.stream()?);
+        let mut x = gpu.pinned::<u32>(4)?;
+        gpu.fill(7, &mut x)?;
+        probe::fail_one("cuEventSynchronize", 0, CUresult::ERROR_UNKNOWN);
+        assert_error(cpu.download(&x), Driver, &["cuEventSynchronize"]);
+        drop((gpu, cpu, x));
+        probe::wait_for_releases();
+        Ok(())
+    });
+}
+
+#[test]
+fn a_copy_that_another_device_makes_reports_a_panic_to_the_stream_that_asked() {
+    ONE_GPU.run(|| {
+        let (gpu, cpu) = (Device::gpu(0)?.stream()?, Device::cpu()?.stream()?);
+        let (mut bad, mut copy) = (cpu.zeros(4)?, gpu.pinned(4)?);
+        kernels::add(cpu.over(4), &cpu.zeros(3)?, &mut bad)?;
+        gpu.copy(&bad, &mut copy)?;
+        assert_error(gpu.synchronize(), KernelPanic, &["`add`"]);
+        assert_error(cpu.synchronize(), KernelPanic, &["`add`"]);
+        cpu.device().synchronize()
     });
 }
