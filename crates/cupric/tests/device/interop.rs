@@ -52,8 +52,8 @@ fn external_work_is_ordered_like_a_kernel() -> Result<()> {
     delay(&a)?;
     a.fill(1, &mut x)?;
     let (address, raw) = (x.as_raw().addr() as u64, b.as_raw().unwrap());
-    // SAFETY: the buffer has these elements.
     b.external((&mut x,), || {
+        // SAFETY: the buffer has these elements.
         ok(unsafe { driver.cuMemsetD32Async(address, 7, 50, raw) })
     })?;
     assert_eq!(c.download(x.slice(49..51)?)?, [7, 1]);
