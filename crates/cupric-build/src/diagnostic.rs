@@ -92,25 +92,33 @@ pub(crate) fn parse(
     };
     let diagnostics: Vec<_> = stderr.lines().filter_map(parse_line).collect();
     if diagnostics.is_empty() {
-        return Failure::Other(format!(
-            "rustc failed for the GPU (one known cause is a cast between a float and a 128-bit \
-             integer):\n{stderr}"
-        ));
+        return Failure::Other(format!("rustc failed for the GPU:\n{stderr}"));
     }
     Failure::Errors(diagnostics)
 }
 
-fn is_float_remainder(instruction: &str) -> bool {
-    instruction.starts_with("  %") && instruction.contains(" = frem ")
+/// Why an instruction of LLVM's cannot go to the GPU.
+fn objection(instruction: &str) -> Option<&'static str> {
+    let (_, operation) = instruction.strip_prefix("  %")?.split_once(" = ")?;
+    if operation.starts_with("frem ") {
+        // LLVM computes it by a division.
+        return Some(
+            "`%` on floats is inexact\nhelp: use `cupric::kernel::remainder(x, y)`, which is \
+             exact on both devices",
+        );
+    }
+    let (_, cast) = operation.split_once("@llvm.fpto")?;
+    cast.split('.').nth(2)?.ends_with("i128").then_some(
+        "a float cannot be cast to a 128-bit integer\nhelp: cast it to `i64` or `u64` first",
+    )
 }
 
-/// LLVM computes `%` on floats by a division, which is inexact.
-pub(crate) fn has_float_remainder(ir: &str) -> bool {
-    ir.lines().any(is_float_remainder)
+pub(crate) fn has_unsupported(ir: &str) -> bool {
+    ir.lines().any(|line| objection(line).is_some())
 }
 
-/// Finds each `%` on floats in LLVM IR that has line tables.
-pub(crate) fn float_remainders(ir: &str, origins: &[Origin]) -> Failure {
+/// Finds each operation that the GPU lacks, in LLVM IR that has line tables.
+pub(crate) fn unsupported(ir: &str, origins: &[Origin]) -> Failure {
     let nodes = ir.lines().filter(|line| line.starts_with('!'));
     let nodes: HashMap<_, _> = nodes.filter_map(|line| line.split_once(" = ")).collect();
     let field = |node: &str, name: &str| {
@@ -133,17 +141,14 @@ pub(crate) fn float_remainders(ir: &str, origins: &[Origin]) -> Failure {
             }
         }
     };
-    let positions = ir.lines().filter(|line| is_float_remainder(line)).map(find);
-    let mut diagnostics: Vec<_> = positions
-        .map(|position| Diagnostic {
-            message:
-                "`%` on floats is inexact\nhelp: use `cupric::kernel::remainder(x, y)`, which \
-                      is exact on both devices"
-                    .into(),
-            position: position.unwrap_or(locate("", 1, 1, &[])),
+    let diagnose = |instruction| {
+        Some(Diagnostic {
+            message: objection(instruction)?.into(),
+            position: find(instruction).unwrap_or(locate("", 1, 1, &[])),
             likely_on_host: false,
         })
-        .collect();
+    };
+    let mut diagnostics: Vec<_> = ir.lines().filter_map(diagnose).collect();
     diagnostics.sort_by_key(|d| (d.position.file.clone(), d.position.line));
     diagnostics.dedup_by_key(|d| (d.position.file.clone(), d.position.line));
     Failure::Errors(diagnostics)

@@ -3,6 +3,8 @@
 pub(crate) const FLAGS: &[&str] = &[
     // PTX for the oldest supported architecture assembles for all newer ones.
     "-Ctarget-cpu=sm_70",
+    // LLVM would choose PTX 6.0, which lacks `nanosleep` and `activemask`.
+    "-Ctarget-feature=+ptx70",
     "-Copt-level=3",
     "-Ccodegen-units=1",
     "-Cpanic=abort",
@@ -16,4 +18,6 @@ pub(crate) const FLAGS: &[&str] = &[
     "-Cllvm-args=-unroll-threshold=2000",
     // It gives each access in a loop a 64-bit counter of its own. ptxas does this better.
     "-Cllvm-args=-disable-lsr",
+    // A cast from a 128-bit integer to a float would call a library that the GPU lacks.
+    "-Cllvm-args=-expand-fp-convert-bits=64",
 ];

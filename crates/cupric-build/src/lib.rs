@@ -162,22 +162,36 @@ fn compile_crate(
             .args(extra)
             .args([&root, Path::new("--out-dir"), dir])
             .output()?;
-        if !output.status.success() {
+        let ir = take_ir(dir)?;
+        if !output.status.success() && !diagnostic::has_unsupported(&ir) {
             let stderr = String::from_utf8_lossy(&output.stderr);
             return Err(diagnostic::parse(&stderr, &krate.origins, &externs.failed));
         }
-        Ok(fs::read_to_string(dir.join("kernels.ll"))?)
+        Ok(ir)
     };
-    if diagnostic::has_float_remainder(&run(&[])?) {
+    if diagnostic::has_unsupported(&run(&[])?) {
         let located = run(&["-Cdebuginfo=line-tables-only"])?;
-        return Err(diagnostic::float_remainders(&located, &krate.origins));
+        return Err(diagnostic::unsupported(&located, &krate.origins));
     }
     let ptx = ptx::finish(&fs::read_to_string(dir.join("kernels.s"))?)?;
     fs::write(dir.join("kernels.ptx"), ptx)?;
-    for by_product in ["kernels.s", "kernels.ll", "libkernels.a"] {
+    for by_product in ["kernels.s", "libkernels.a"] {
         fs::remove_file(dir.join(by_product))?;
     }
     sources(dir)
+}
+
+/// Reads and removes LLVM's IR. If LLVM gave up on it, it still has a temporary name.
+fn take_ir(dir: &Path) -> Result<String> {
+    let mut ir = String::new();
+    for entry in fs::read_dir(dir)? {
+        let file = entry?.path();
+        if file.extension().is_some_and(|extension| extension == "ll") {
+            ir = cache::read(&file)?;
+            fs::remove_file(file)?;
+        }
+    }
+    Ok(ir)
 }
 
 /// What rustc read for a module, besides the generated file.

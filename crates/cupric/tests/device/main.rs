@@ -2,6 +2,7 @@
 
 mod buffers;
 mod callbacks;
+mod casts;
 mod constants;
 #[cfg(feature = "cudart")]
 mod cudart;

@@ -57,6 +57,6 @@ fn an_element_wise_kernel_gets_wide_accesses_and_no_bounds_check() {
 #[test]
 fn modules_ask_for_the_oldest_architecture_and_fixed_blocks_are_declared() {
     let ptx = language::kernels::ptx();
-    assert!(ptx.is_some_and(|ptx| ptx.contains(".target sm_70")));
+    assert!(ptx.is_some_and(|ptx| ptx.contains(".version 7.0\n.target sm_70")));
     assert!(entry(ptx, "cupric_mirror").contains(".reqntid 256, 1, 1"));
 }

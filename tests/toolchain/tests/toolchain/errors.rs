@@ -145,6 +145,12 @@ fn float_remainder() {
 }
 
 #[test]
+fn float_cast_to_128_bits() {
+    let program = with_statement("*y = ((a * x[i]) as u128).count_ones() as f32;");
+    assert_refused("wide_cast", &program, &["128-bit", "`u64`"]);
+}
+
+#[test]
 fn mutable_slice_parameter() {
     let program = with_kernel("fn fill(y: &mut [f32]) {}");
     assert_refused("mutable_slice", &program, &["`Out<T>` or `Cells<T>`"]);
