@@ -15,17 +15,35 @@ pub(crate) fn check_index(index: usize, len: usize) {
     );
 }
 
+/// Panics at the caller's line unless `count` elements from `index` on are among `len`.
+#[inline(always)]
+#[track_caller]
+pub(crate) fn check_range(index: usize, count: usize, len: usize) {
+    assert!(
+        count <= len && index <= len - count,
+        "range out of bounds: the len is {} but {} elements from {} are needed",
+        { len },
+        { count },
+        { index }
+    );
+}
+
+/// The widest access that a `T`'s size allows.
+pub(crate) const fn width<T>() -> usize {
+    1 << (size_of::<T>() | 16).trailing_zeros()
+}
+
 #[cfg(target_arch = "nvptx64")]
 macro_rules! state_space {
-    ($module:ident, $space:literal, $address:ty, $class:ident) => {
-        #[allow(dead_code, reason = "constant memory is never stored to")]
+    ($module:ident, $space:literal, $address:ty, $class:ident, $memory:ident) => {
+        #[allow(dead_code, reason = "some spaces are only loaded from")]
         pub(crate) mod $module {
             use core::arch::asm;
             use core::mem::MaybeUninit;
 
             use bytemuck::Pod;
 
-            state_space!(@both $space, $address, $class,
+            state_space!(@both $space, $address, $class, $memory,
                 (16, true, ".v2.b64", "{{{0}, {1}}}", u64, reg64, [0 1]),
                 (16, false, ".v4.b32", "{{{0}, {1}, {2}, {3}}}", u32, reg32, [0 1 2 3]),
                 (8, true, ".b64", "{0}", u64, reg64, [0]),
@@ -36,7 +54,7 @@ macro_rules! state_space {
             );
         }
     };
-    (@both $space:literal, $address:ty, $class:ident, $(
+    (@both $space:literal, $address:ty, $class:ident, $memory:ident, $(
         ($width:literal, $long:pat, $kind:literal, $operands:literal, $word:ty, $reg:ident, [$($i:tt)+])
     ),+) => {
         /// Safety: `address` holds a `T`, and both it and `T`'s size are multiples of `width`.
@@ -53,7 +71,7 @@ macro_rules! state_space {
                             let mut words = [$($i as $word),+];
                             asm!(
                                 concat!("ld.", $space, $kind, " ", $operands, ", [{at}];"),
-                                $(out($reg) words[$i],)+ at = in($class) at, options(nomem, nostack)
+                                $(out($reg) words[$i],)+ at = in($class) at, options($memory, nostack)
                             );
                             target.cast::<[$word; $width / size_of::<$word>()]>().write_unaligned(words);
                         })+
@@ -90,11 +108,16 @@ macro_rules! state_space {
 }
 
 #[cfg(target_arch = "nvptx64")]
-state_space!(shared, "shared", u32, reg32);
+state_space!(shared, "shared", u32, reg32, nomem);
 #[cfg(target_arch = "nvptx64")]
-state_space!(constant, "const", u32, reg32);
+state_space!(constant, "const", u32, reg32, nomem);
 #[cfg(target_arch = "nvptx64")]
-state_space!(global, "global", u64, reg64);
+state_space!(global, "global", u64, reg64, nomem);
+// These take any slice, which may be one that the optimiser knows.
+#[cfg(target_arch = "nvptx64")]
+state_space!(streaming, "cs", u64, reg64, readonly);
+#[cfg(target_arch = "nvptx64")]
+state_space!(l2, "cg", u64, reg64, readonly);
 
 #[cfg(not(target_arch = "nvptx64"))]
 pub(crate) mod global {

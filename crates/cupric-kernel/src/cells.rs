@@ -4,7 +4,11 @@ use core::ptr::NonNull;
 
 use bytemuck::Pod;
 
-use crate::access::{check_index, global};
+use crate::access::{check_index, check_range, global};
+use crate::place::Place;
+#[cfg(not(target_arch = "nvptx64"))]
+use crate::place::Touch;
+use crate::{Atomic, AtomicElement};
 
 /// A buffer that any thread may read and write at any index.
 ///
@@ -14,10 +18,11 @@ use crate::access::{check_index, global};
 pub struct Cells<'a, T> {
     pub(crate) data: NonNull<T>,
     pub(crate) len: usize,
+    pub(crate) place: Place<'a>,
     pub(crate) borrow: PhantomData<&'a [Cell<T>]>,
 }
 
-impl<T: Pod> Cells<'_, T> {
+impl<'a, T: Pod> Cells<'a, T> {
     /// The number of elements.
     #[inline(always)]
     pub fn len(&self) -> usize {
@@ -34,39 +39,62 @@ impl<T: Pod> Cells<'_, T> {
     #[inline(always)]
     #[track_caller]
     pub fn get(&self, index: usize) -> T {
-        let element = self.element(index);
-        // SAFETY: the element is in bounds and aligned, and a `Cells` is the only way to it.
-        unsafe {
-            #[cfg(target_arch = "nvptx64")]
-            return global::load(element as u64, align_of::<T>().min(16));
-            #[cfg(not(target_arch = "nvptx64"))]
-            global::load(element)
-        }
+        // SAFETY: the element is in bounds.
+        unsafe { self.read::<1>(self.element(index))[0] }
     }
 
     /// Writes an element.
     #[inline(always)]
     #[track_caller]
     pub fn set(&self, index: usize, value: T) {
-        let element = self.element(index);
-        // SAFETY: as in `get`.
-        unsafe {
-            #[cfg(target_arch = "nvptx64")]
-            global::store(element as u64, align_of::<T>().min(16), value);
-            #[cfg(not(target_arch = "nvptx64"))]
-            global::store(element, value);
+        // SAFETY: the element is in bounds.
+        unsafe { self.write(self.element(index), [value]) };
+    }
+
+    /// Reads `N` elements from an index on, as [`Wide::load`](crate::Wide::load) does.
+    #[inline(always)]
+    #[track_caller]
+    pub fn load<const N: usize>(&self, index: usize) -> [T; N] {
+        // SAFETY: the elements are in bounds.
+        unsafe { self.read(self.slice(index, N).data.as_ptr()) }
+    }
+
+    /// Writes `N` elements from an index on, as [`Wide::store`](crate::Wide::store) does.
+    #[inline(always)]
+    #[track_caller]
+    pub fn store<const N: usize>(&self, index: usize, values: [T; N]) {
+        // SAFETY: the elements are in bounds.
+        unsafe { self.write(self.slice(index, N).data.as_ptr(), values) };
+    }
+
+    /// The `len` elements from an index on, such as a row. A loop up to its length needs no more checks.
+    #[inline(always)]
+    #[track_caller]
+    pub fn slice(&self, index: usize, len: usize) -> Self {
+        check_range(index, len, self.len);
+        // SAFETY: the range was just checked.
+        Self {
+            data: unsafe { self.data.add(index) },
+            len,
+            ..*self
         }
     }
 
-    /// Adds to an element in one step, wrapping, and returns what it held. It orders no other access.
+    /// An element, to change in one step: `counts.atomic(bin).add(1)`.
     #[inline(always)]
     #[track_caller]
-    pub fn atomic_add(&self, index: usize, value: T) -> T
+    pub fn atomic(&self, index: usize) -> Atomic<'a, T>
     where
-        T: AtomicAdd,
+        T: AtomicElement,
     {
-        // SAFETY: as in `get`.
-        unsafe { T::atomic_add(self.element(index), value) }
+        // SAFETY: the element is in bounds, and a `Cells` is the only way to it.
+        unsafe { Atomic::new(self.place, self.element(index), false) }
+    }
+
+    /// The address of the first element, for `unsafe` code.
+    #[inline(always)]
+    pub fn as_ptr(&self) -> *mut T {
+        self.data.as_ptr()
     }
 
     #[inline(always)]
@@ -76,48 +104,42 @@ impl<T: Pod> Cells<'_, T> {
         // SAFETY: the index was just checked.
         unsafe { self.data.add(index).as_ptr() }
     }
-}
 
-/// The elements that [`Cells::atomic_add`] takes: 32- and 64-bit integers.
-pub trait AtomicAdd: sealed::Add {}
-
-mod sealed {
-    pub trait Add {
-        /// Safety: `element` is valid, and only accessed through `Cells`.
-        unsafe fn atomic_add(element: *mut Self, value: Self) -> Self;
-    }
-}
-
-macro_rules! atomic_add {
-    ($($int:ty: $atomic:ident $ptx:literal $reg:ident),+) => {$(
-        impl AtomicAdd for $int {}
-
-        impl sealed::Add for $int {
-            #[inline(always)]
-            unsafe fn atomic_add(element: *mut Self, value: Self) -> Self {
-                // SAFETY: the caller's promise.
-                unsafe {
-                    #[cfg(target_arch = "nvptx64")]
-                    {
-                        let old;
-                        core::arch::asm!(
-                            concat!("atom.relaxed.gpu.global.add.", $ptx, " {}, [{}], {};"),
-                            out($reg) old, in(reg64) element, in($reg) value, options(nostack)
-                        );
-                        old
-                    }
-                    #[cfg(not(target_arch = "nvptx64"))]
-                    core::sync::atomic::$atomic::from_ptr(element)
-                        .fetch_add(value, core::sync::atomic::Ordering::Relaxed)
-                }
+    /// Safety: the elements are this buffer's.
+    #[inline(always)]
+    #[track_caller]
+    unsafe fn read<const N: usize>(&self, start: *mut T) -> [T; N] {
+        // SAFETY: the caller's promise. A `Cells` is the only way to them, and the width fits.
+        unsafe {
+            #[cfg(target_arch = "nvptx64")]
+            return match N > 1 && crate::wide::is_wide::<T, N>(start) {
+                true => global::load(start as u64, crate::access::width::<[T; N]>()),
+                false => global::load(start as u64, align_of::<T>().min(16)),
+            };
+            #[cfg(not(target_arch = "nvptx64"))]
+            {
+                self.place.touch(Touch::Read, start.cast::<[T; N]>());
+                global::load(start.cast())
             }
         }
-    )+};
-}
+    }
 
-atomic_add!(
-    u32: AtomicU32 "u32" reg32,
-    i32: AtomicI32 "u32" reg32,
-    u64: AtomicU64 "u64" reg64,
-    i64: AtomicI64 "u64" reg64
-);
+    /// Safety: as for `read`.
+    #[inline(always)]
+    #[track_caller]
+    unsafe fn write<const N: usize>(&self, start: *mut T, values: [T; N]) {
+        // SAFETY: as in `read`.
+        unsafe {
+            #[cfg(target_arch = "nvptx64")]
+            match N > 1 && crate::wide::is_wide::<T, N>(start) {
+                true => global::store(start as u64, crate::access::width::<[T; N]>(), values),
+                false => global::store(start as u64, align_of::<T>().min(16), values),
+            }
+            #[cfg(not(target_arch = "nvptx64"))]
+            {
+                self.place.touch(Touch::Write, start.cast::<[T; N]>());
+                global::store(start.cast(), values);
+            }
+        }
+    }
+}

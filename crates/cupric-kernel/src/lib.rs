@@ -7,6 +7,7 @@
 #![cfg_attr(
     target_arch = "nvptx64",
     feature(
+        abi_unadjusted,
         asm_experimental_arch,
         core_float_math,
         link_llvm_intrinsics,
@@ -16,22 +17,36 @@
 )]
 
 mod access;
+mod atomic;
+mod block;
 mod cells;
 mod constant;
+mod debug;
 mod dim;
 #[doc(hidden)]
 pub mod entry;
 mod float;
+mod grid;
 mod out;
+mod place;
+mod rows;
 mod shared;
 mod thread;
 mod tile;
+mod warp;
+mod wide;
 
-pub use cells::{AtomicAdd, Cells};
+pub use atomic::{Atomic, AtomicElement, AtomicInteger, Scope};
+pub use block::Scan;
+pub use cells::Cells;
 pub use constant::Constant;
 pub use dim::Dim3;
 pub use float::{Float, remainder};
+pub use grid::Grid;
 pub use out::{Out, Out2};
-pub use shared::Shared;
+pub use rows::{Chunks, In2, Ragged, Rows};
+pub use shared::{Shared, SharedSlice};
 pub use thread::Thread;
 pub use tile::Tile;
+pub use warp::Warp;
+pub use wide::{Cache, Wide};

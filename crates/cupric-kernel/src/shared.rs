@@ -3,7 +3,11 @@ use core::marker::PhantomData;
 
 use bytemuck::Pod;
 
-use crate::access::check_index;
+use crate::access::{check_index, check_range};
+use crate::place::Place;
+#[cfg(not(target_arch = "nvptx64"))]
+use crate::place::Touch;
+use crate::{Atomic, AtomicElement};
 
 /// Shared and constant memory are addressed by 32-bit offsets on the GPU.
 #[cfg(target_arch = "nvptx64")]
@@ -23,16 +27,20 @@ pub(crate) type Address = *mut u8;
 pub struct Shared<'a, T> {
     /// A multiple of `Self::WIDTH` and of `T`'s alignment, which stays true of every array element.
     pub(crate) address: Address,
+    pub(crate) place: Place<'a>,
     pub(crate) borrow: PhantomData<&'a Cell<T>>,
 }
 
-impl<T: Pod> Shared<'_, T> {
+impl<'a, T: Pod> Shared<'a, T> {
     #[cfg(target_arch = "nvptx64")]
-    const WIDTH: usize = 1 << (size_of::<T>() | 16).trailing_zeros();
+    const WIDTH: usize = crate::access::width::<T>();
 
     /// Reads the whole value.
     #[inline(always)]
+    #[track_caller]
     pub fn read(self) -> T {
+        #[cfg(not(target_arch = "nvptx64"))]
+        self.place.touch(Touch::Read, self.address.cast::<T>());
         // SAFETY: the address holds a `T`. On the CPU a block's threads take turns on one core.
         unsafe {
             #[cfg(target_arch = "nvptx64")]
@@ -44,7 +52,10 @@ impl<T: Pod> Shared<'_, T> {
 
     /// Writes the whole value.
     #[inline(always)]
+    #[track_caller]
     pub fn write(self, value: T) {
+        #[cfg(not(target_arch = "nvptx64"))]
+        self.place.touch(Touch::Write, self.address.cast::<T>());
         // SAFETY: as in `read`.
         unsafe {
             #[cfg(target_arch = "nvptx64")]
@@ -53,31 +64,104 @@ impl<T: Pod> Shared<'_, T> {
             self.address.cast::<T>().write(value);
         }
     }
+
+    /// The value, to change in one step: `bins.at(bin).atomic().add(1)`.
+    #[inline(always)]
+    pub fn atomic(self) -> Atomic<'a, T>
+    where
+        T: AtomicElement,
+    {
+        // SAFETY: the address holds a `T`, and a `Shared` is the only way to it.
+        unsafe { Atomic::new(self.place, self.address as *mut T, true) }
+    }
 }
 
-impl<'a, T: Pod, const N: usize> Shared<'a, [T; N]> {
-    /// An element, itself in shared memory: `tile.at(row).get(column)`.
+/// The shared memory that a launch adds with `shared_bytes`, as elements: CUDA's `extern __shared__`.
+///
+/// A kernel can have one such parameter, and the host passes nothing for it. It follows the rules of
+/// [`Shared`].
+#[derive(Clone, Copy)]
+pub struct SharedSlice<'a, T> {
+    /// A multiple of 16.
+    pub(crate) first: Shared<'a, T>,
+    pub(crate) bytes: u32,
+}
+
+impl<'a, T: Pod> SharedSlice<'a, T> {
+    /// The number of elements.
+    #[inline(always)]
+    pub fn len(self) -> usize {
+        const {
+            assert!(
+                size_of::<T>() > 0 && align_of::<T>() <= 16,
+                "the elements need a size, and an alignment of at most 16"
+            )
+        };
+        self.bytes as usize / size_of::<T>()
+    }
+
+    /// Whether there are no elements.
+    #[inline(always)]
+    pub fn is_empty(self) -> bool {
+        self.len() == 0
+    }
+
+    /// The first `len` elements, and as `U`s what follows from the next multiple of 16 bytes on.
     #[inline(always)]
     #[track_caller]
-    pub fn at(self, index: usize) -> Shared<'a, T> {
-        check_index(index, N);
+    pub fn split<U: Pod>(self, len: usize) -> (Self, SharedSlice<'a, U>) {
+        check_range(0, len, self.len());
+        let bytes = (len * size_of::<T>()) as u32;
+        let skipped = bytes.next_multiple_of(16);
+        let rest = SharedSlice {
+            first: self.first.offset(skipped as usize),
+            bytes: self.bytes.saturating_sub(skipped),
+        };
+        (Self { bytes, ..self }, rest)
+    }
+}
+
+impl<'a, T> Shared<'a, T> {
+    #[inline(always)]
+    fn offset<U>(self, bytes: usize) -> Shared<'a, U> {
         Shared {
-            address: self.address.wrapping_add((index * size_of::<T>()) as _),
+            address: self.address.wrapping_add(bytes as _),
+            place: self.place,
             borrow: PhantomData,
         }
     }
+}
 
-    /// Reads an element.
-    #[inline(always)]
-    #[track_caller]
-    pub fn get(self, index: usize) -> T {
-        self.at(index).read()
-    }
+macro_rules! indexed {
+    ($(impl[$($generics:tt)*] $ty:ty, |$this:ident| ($first:expr, $len:expr);)+) => {$(
+        impl<'a, T: Pod, $($generics)*> $ty {
+            /// An element, itself in shared memory: `tile.at(row).get(column)`.
+            #[inline(always)]
+            #[track_caller]
+            pub fn at(self, index: usize) -> Shared<'a, T> {
+                let $this = self;
+                check_index(index, $len);
+                $first.offset(index * size_of::<T>())
+            }
 
-    /// Writes an element.
-    #[inline(always)]
-    #[track_caller]
-    pub fn set(self, index: usize, value: T) {
-        self.at(index).write(value);
-    }
+            /// Reads an element.
+            #[inline(always)]
+            #[track_caller]
+            pub fn get(self, index: usize) -> T {
+                self.at(index).read()
+            }
+
+            /// Writes an element.
+            #[inline(always)]
+            #[track_caller]
+            pub fn set(self, index: usize, value: T) {
+                self.at(index).write(value);
+            }
+        }
+    )+};
+}
+
+indexed! {
+    impl[const N: usize] Shared<'a, [T; N]>, |array| (array, N);
+    impl[] SharedSlice<'a, T>, |slice| (slice.first, slice.len());
 }

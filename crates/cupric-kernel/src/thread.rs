@@ -1,13 +1,13 @@
 use core::marker::PhantomData;
 
 use crate::Dim3;
+use crate::place::Place;
 
-/// The running thread: its place in the launch, and its block's barrier.
+/// The running thread: its place in the launch, and the way to its warp and its block.
 ///
 /// Only a launch makes one, and it cannot outlive the kernel's call. It has no size on the GPU.
 pub struct Thread<'a> {
-    #[cfg(not(target_arch = "nvptx64"))]
-    pub(crate) place: crate::entry::cpu::Place<'a>,
+    pub(crate) place: Place<'a>,
     pub(crate) bound: PhantomData<*const &'a ()>,
 }
 
@@ -88,21 +88,22 @@ impl Thread<'_> {
         volume(self.grid_size()) * volume(self.block_size())
     }
 
-    /// Waits until every thread of the block has reached a barrier or has ended, and makes their
-    /// earlier writes visible to each other: CUDA's `__syncthreads()`.
+    /// The number of threads in this block.
     #[inline(always)]
-    pub fn barrier(&self) {
-        #[cfg(target_arch = "nvptx64")]
-        {
-            unsafe extern "C" {
-                // The unaligned form: `bar.sync` is undefined when a warp diverges, as safe code may.
-                #[link_name = "llvm.nvvm.barrier.cta.sync.all"]
-                safe fn barrier(id: u32);
-            }
-            barrier(0);
-        }
-        #[cfg(not(target_arch = "nvptx64"))]
-        self.place.barrier();
+    pub fn thread_count(&self) -> usize {
+        volume(self.block_size())
+    }
+
+    /// This block's number in the grid, counting along `x` first.
+    #[inline(always)]
+    pub fn block_rank(&self) -> usize {
+        rank(self.block_index(), self.grid_size())
+    }
+
+    /// The number of blocks in the grid.
+    #[inline(always)]
+    pub fn block_count(&self) -> usize {
+        volume(self.grid_size())
     }
 }
 

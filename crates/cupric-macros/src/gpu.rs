@@ -54,12 +54,12 @@ fn entry(kernel: &Kernel, symbol: &str, run: TokenStream) -> TokenStream {
     let (cfgs, header, name) = (kernel.cfgs(), local("header"), format_ident!("__{symbol}"));
     let params = kernel.arguments().map(|Param { variable, shape, role, ty, .. }| match role {
         Role::Value => quote!(#variable: #ty),
-        Role::Slice => quote!(#variable: ::cupric::__entry::gpu::ReadOnly<'_>, #shape: ::cupric::__entry::Shape),
+        Role::Slice | Role::In2 => quote!(#variable: ::cupric::__entry::gpu::ReadOnly<'_>, #shape: ::cupric::__entry::Shape),
         _ => quote!(#variable: ::core::ptr::NonNull<u8>, #shape: ::cupric::__entry::Shape),
     });
     let slices = kernel
         .arguments()
-        .filter(|param| matches!(param.role, Role::Slice));
+        .filter(|param| matches!(param.role, Role::Slice | Role::In2));
     let slices = slices.map(|param| &param.variable);
     let (declarations, addresses) = constants(kernel, symbol);
     quote! {

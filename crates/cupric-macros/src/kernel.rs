@@ -32,11 +32,19 @@ pub(crate) struct Param {
 pub(crate) enum Role {
     Thread,
     Shared,
+    SharedSlice,
+    /// Its counters are a buffer that the launcher makes.
+    Grid,
     Value,
     Slice,
     Out,
     Out2,
     Cells,
+    In2,
+    Rows,
+    Ragged,
+    /// With their length.
+    Chunks(Box<GenericArgument>),
     /// With its capacity.
     Constant(Box<GenericArgument>),
     /// With its rows and columns.
@@ -45,7 +53,15 @@ pub(crate) enum Role {
 
 impl Role {
     pub(crate) fn is_buffer(&self) -> bool {
-        !matches!(self, Self::Thread | Self::Shared | Self::Value)
+        self.buffer_count() > 0
+    }
+
+    pub(crate) fn buffer_count(&self) -> usize {
+        match self {
+            Self::Thread | Self::Shared | Self::SharedSlice | Self::Value => 0,
+            Self::Ragged => 2,
+            _ => 1,
+        }
     }
 }
 
@@ -101,7 +117,14 @@ impl Kernel {
             return Err(Error::new_spanned(token, "a kernel cannot be `async`"));
         }
         let params = signature.inputs.iter().enumerate().map(Param::parse);
-        let params = params.collect::<Result<_>>()?;
+        let params: Vec<Param> = params.collect::<Result<_>>()?;
+        let mut slices = params
+            .iter()
+            .filter(|param| matches!(param.role, Role::SharedSlice));
+        if let Some(second) = slices.nth(1) {
+            let message = "a kernel has one `SharedSlice`; use `split` to make more of it";
+            return Err(Error::new_spanned(&second.name, message));
+        }
         Ok(Self {
             function,
             params,
@@ -127,14 +150,15 @@ impl Kernel {
     /// The parameters that the host passes.
     pub(crate) fn arguments(&self) -> impl Iterator<Item = &Param> {
         let params = self.params.iter();
-        params.filter(|param| !matches!(param.role, Role::Thread | Role::Shared))
+        params
+            .filter(|param| !matches!(param.role, Role::Thread | Role::Shared | Role::SharedSlice))
     }
 
     /// The parameters whose types must be laid out alike in both builds.
     pub(crate) fn typed_params(&self) -> impl Iterator<Item = &Param> {
         self.params
             .iter()
-            .filter(|param| !matches!(param.role, Role::Thread))
+            .filter(|param| !matches!(param.role, Role::Thread | Role::Grid))
     }
 
     /// Whether its only effects are writes to its own elements of flat buffers.
@@ -143,6 +167,18 @@ impl Kernel {
         roles.clone().any(|role| matches!(role, Role::Out))
             && roles
                 .all(|role| matches!(role, Role::Thread | Role::Value | Role::Slice | Role::Out))
+    }
+
+    /// The bytes that its `Shared` parameters take.
+    pub(crate) fn shared_bytes(&self) -> TokenStream {
+        let shared = self
+            .params
+            .iter()
+            .filter(|param| matches!(param.role, Role::Shared));
+        let sizes = shared.map(
+            |Param { ty, .. }| quote_spanned!(ty.span()=> ::cupric::__entry::shared_size::<#ty>()),
+        );
+        quote!(0 #(+ #sizes)*)
     }
 
     /// The function itself, made to be inlined into its entries.
@@ -169,6 +205,15 @@ impl Kernel {
                 Role::Thread => return quote!(#site.thread()),
                 Role::Value => return quote!(#variable),
                 Role::Shared => return quote_spanned!(ty.span()=> #site.shared::<#ty>()),
+                Role::SharedSlice => {
+                    let fixed_bytes = self.shared_bytes();
+                    return quote!(#site.shared_slice::<#ty>(#fixed_bytes));
+                }
+                Role::Grid => quote!(grid),
+                Role::In2 => quote!(in2::<#ty>),
+                Role::Rows => quote!(rows::<#ty>),
+                Role::Ragged => quote!(ragged::<#ty>),
+                Role::Chunks(len) => quote!(chunks::<#ty, #len>),
                 Role::Slice => quote!(slice::<#ty>),
                 Role::Out => quote!(out::<#ty>),
                 Role::Out2 => quote!(out2::<#ty>),
@@ -249,6 +294,14 @@ fn classify(ty: &Type) -> Result<(Role, &Type)> {
     Ok(match (name.as_str(), generics.as_slice()) {
         ("Thread", []) => (Role::Thread, ty),
         ("Shared", [GenericArgument::Type(inner)]) => (Role::Shared, inner),
+        ("Grid", []) => (Role::Grid, ty),
+        ("SharedSlice", [GenericArgument::Type(element)]) => (Role::SharedSlice, element),
+        ("In2", [GenericArgument::Type(element)]) => (Role::In2, element),
+        ("Rows", [GenericArgument::Type(element)]) => (Role::Rows, element),
+        ("Ragged", [GenericArgument::Type(element)]) => (Role::Ragged, element),
+        ("Chunks", [GenericArgument::Type(element), len]) => {
+            (Role::Chunks(Box::new((*len).clone())), element)
+        }
         ("Out", [GenericArgument::Type(element)]) => (Role::Out, element),
         ("Out2", [GenericArgument::Type(element)]) => (Role::Out2, element),
         ("Cells", [GenericArgument::Type(element)]) => (Role::Cells, element),

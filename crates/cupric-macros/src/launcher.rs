@@ -18,19 +18,25 @@ pub(crate) fn item(kernel: &Kernel, compiled: Option<&Compiled>) -> TokenStream 
         local("call"),
     );
     let (params, steps): (Vec<_>, Vec<_>) = kernel.arguments().map(argument).unzip();
+    let params = params.into_iter().flatten();
+    let grids = kernel
+        .arguments()
+        .filter(|param| matches!(param.role, Role::Grid));
+    let grids = grids.map(|param| &param.name);
     let (body, cpu_body) = (kernel.body(), cpu_body(kernel));
     let description = description(kernel, compiled);
     let checks = compiled.map(|compiled| layout_checks(kernel, compiled));
     let (bytes, described) = (argument_bytes(kernel), local("kernel"));
-    let buffers = kernel
+    let buffers: usize = kernel
         .arguments()
-        .filter(|param| param.role.is_buffer())
-        .count();
+        .map(|param| param.role.buffer_count())
+        .sum();
     quote! {
         #(#attrs)*
         #[allow(clippy::too_many_arguments, clippy::used_underscore_binding)]
         #[allow(clippy::inline_always, clippy::needless_pass_by_value)]
         #vis #unsafety fn #name(#launch: ::cupric::Launch<'_>, #(#params),*) -> ::cupric::Result<()> {
+            #(let mut #grids = ::cupric::__launch::grid_counters(#launch)?;)*
             #[allow(unused_mut)]
             let mut #call = ::cupric::__launch::Call::<{ #bytes }, #buffers>::default();
             #(#call.#steps;)*
@@ -49,8 +55,14 @@ pub(crate) fn item(kernel: &Kernel, compiled: Option<&Compiled>) -> TokenStream 
 }
 
 /// The launcher's parameter, and the method call that adds it to the launch.
-fn argument(Param { name, role, ty, .. }: &Param) -> (TokenStream, TokenStream) {
+fn argument(Param { name, role, ty, .. }: &Param) -> (Option<TokenStream>, TokenStream) {
     let (passed_as, step) = match role {
+        Role::Grid => return (None, quote!(grid(#name.view_mut()))),
+        Role::In2 => (quote!(::cupric::View2<'_, #ty>), quote!(in2::<#ty>(#name))),
+        Role::Ragged => (
+            quote!(::cupric::RaggedMut<'_, #ty>),
+            quote!(ragged::<#ty>(#name)),
+        ),
         Role::Slice => (
             quote!(impl ::cupric::AsView<#ty>),
             quote!(slice::<#ty>(#name.as_view())),
@@ -63,11 +75,11 @@ fn argument(Param { name, role, ty, .. }: &Param) -> (TokenStream, TokenStream) 
             quote!(impl ::cupric::AsViewMut<#ty>),
             quote!(out::<#ty>(#name.as_view_mut())),
         ),
-        Role::Cells => (
+        Role::Cells | Role::Chunks(_) => (
             quote!(impl ::cupric::AsViewMut<#ty>),
             quote!(cells::<#ty>(#name.as_view_mut())),
         ),
-        Role::Out2 => (
+        Role::Out2 | Role::Rows => (
             quote!(::cupric::ViewMut2<'_, #ty>),
             quote!(out2::<#ty>(#name)),
         ),
@@ -77,8 +89,8 @@ fn argument(Param { name, role, ty, .. }: &Param) -> (TokenStream, TokenStream) 
         ),
         _ => (quote!(#ty), quote_spanned!(ty.span()=> value(&#name))),
     };
-    let mutability = matches!(role, Role::Out | Role::Cells).then(|| quote!(mut));
-    (quote!(#mutability #name: #passed_as), step)
+    let mutability = matches!(role, Role::Out | Role::Cells | Role::Chunks(_)).then(|| quote!(mut));
+    (Some(quote!(#mutability #name: #passed_as)), step)
 }
 
 fn cpu_body(kernel: &Kernel) -> TokenStream {
@@ -128,15 +140,12 @@ fn description(kernel: &Kernel, compiled: Option<&Compiled>) -> TokenStream {
     let block = option(kernel.block.as_ref().map(
         |block| quote_spanned!(block[0].span()=> ::cupric::__launch::fixed_block([#(#block),*])),
     ));
-    let shared = kernel
-        .params
-        .iter()
-        .filter(|param| matches!(param.role, Role::Shared));
-    let shared = shared.map(
-        |Param { ty, .. }| quote_spanned!(ty.span()=> ::cupric::__entry::shared_size::<#ty>()),
-    );
-    let buffers = kernel.arguments().filter(|param| param.role.is_buffer());
-    let buffers = buffers.map(|param| param.name.to_string());
+    let shared_bytes = kernel.shared_bytes();
+    let has_shared_slice =
+        (kernel.params.iter()).any(|param| matches!(param.role, Role::SharedSlice));
+    let buffers = kernel
+        .arguments()
+        .flat_map(|param| vec![param.name.to_string(); param.role.buffer_count()]);
     let line = kernel.name().span().unwrap().line() as u32;
     quote! {
         ::cupric::__launch::Kernel {
@@ -148,7 +157,8 @@ fn description(kernel: &Kernel, compiled: Option<&Compiled>) -> TokenStream {
             entry: #entry,
             wide_entry: #wide_entry,
             block: #block,
-            shared_bytes: 0 #(+ #shared)*,
+            shared_bytes: #shared_bytes,
+            has_shared_slice: #has_shared_slice,
             cpu_entries: ::cupric::__launch::CpuEntries::of::<__CupricBody>(),
             id: ::cupric::__launch::KernelId::new(),
         }

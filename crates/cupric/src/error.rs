@@ -33,6 +33,10 @@ pub enum ErrorKind {
     OutOfMemory,
     /// A kernel or a host callback panicked. The device is still usable.
     KernelPanic,
+    /// The CPU device's checker found a race or a like fault in a kernel.
+    Hazard,
+    /// A kernel on the CPU device could make no progress. On a GPU it may hang.
+    Deadlock,
     /// A kernel could not be compiled or loaded.
     Compile,
     /// The handle cannot be used here or now, as in the child of a `fork`.

@@ -56,17 +56,24 @@ pub mod kernel {
     //!
     //! | Parameter | The host passes | The kernel may |
     //! |---|---|---|
-    //! | [`Thread`] | nothing | read its indices, and meet barriers |
+    //! | [`Thread`] | nothing | read its indices, and work with its [`Warp`] and its block |
     //! | a value | the value | use its own copy |
     //! | `&[T]` | `&buffer` | read anywhere |
+    //! | [`In2<T>`] | `buffer.shaped(rows, columns)?` | read anywhere |
     //! | [`Constant<T, N>`] | `&buffer` | read anywhere, from constant memory |
-    //! | [`Out<T>`] | `&mut buffer` | change its own elements |
-    //! | [`Out2<T>`], [`Tile`] | `buffer.shaped_mut(rows, columns)?` | change its own elements |
-    //! | [`Cells<T>`] | `&mut buffer` | get, set and add anywhere |
-    //! | [`Shared<T>`] | nothing | share a `T` with its block |
+    //! | [`Out<T>`], [`Chunks<T, N>`] | `&mut buffer` | change its own elements |
+    //! | [`Out2<T>`], [`Rows<T>`], [`Tile`] | `buffer.shaped_mut(rows, columns)?` | change its own elements |
+    //! | [`Ragged<T>`] | `buffer.ragged_mut(&offsets)?` | change its own rows |
+    //! | [`Cells<T>`] | `&mut buffer` | get, set and use [`Atomic`]s anywhere |
+    //! | [`Shared<T>`], [`SharedSlice<T>`] | nothing | share memory with its block |
+    //! | [`Grid`] | nothing | wait for the whole launch |
+
+    pub use core::sync::atomic::Ordering;
 
     pub use cupric_kernel::{
-        AtomicAdd, Cells, Constant, Dim3, Float, Out, Out2, Shared, Thread, Tile, remainder,
+        Atomic, AtomicElement, AtomicInteger, Cache, Cells, Chunks, Constant, Dim3, Float, Grid,
+        In2, Out, Out2, Ragged, Rows, Scan, Scope, Shared, SharedSlice, Thread, Tile, Warp, Wide,
+        print_line, remainder,
     };
     /// Marks a function of a [`#[cupric::kernels]`](crate::kernels) module as a kernel.
     ///
@@ -129,7 +136,7 @@ on_host! {
     pub use graph::{Graph, Node};
     pub use launch::Launch;
     pub use memory::{
-        Advice, AsView, AsViewMut, Buffer, HostAllocator, HostRef, HostRefMut, IpcHandle, MemoryKind,
+        Advice, AsView, AsViewMut, Buffer, HostAllocator, HostRef, HostRefMut, IpcHandle, MemoryKind, Offsets, RaggedMut,
         Pitched, Pool, PoolStatistics, View, View2, ViewMut, ViewMut2,
     };
     pub use stream::{Event, Pending, Stream};

@@ -1,14 +1,18 @@
 //! How the CPU device enters a kernel: a loop over a block's threads, with the body inlined.
 
 use core::cell::Cell;
+use core::fmt;
 use core::marker::PhantomData;
+use core::panic::Location;
 use core::ptr::NonNull;
+use core::time::Duration;
 
 use corosensei::Yielder;
 
 use super::site::Share;
 use super::{Header, Shape, Site};
 use crate::Thread;
+pub use crate::place::Touch;
 
 /// The block that a core is running.
 #[derive(Clone, Copy)]
@@ -17,23 +21,62 @@ pub struct Block {
     pub size: [u32; 3],
     pub index: [u32; 3],
     pub shared: *mut u8,
+    /// Those of the `Shared` parameters and those that the launch adds.
+    pub shared_bytes: usize,
     /// Set when the launch is flat and this block's threads, from this element on, own one element
     /// each of every `Out`, at indices that are inside every slice too.
     pub first_element: Option<usize>,
+    pub is_checked: bool,
 }
 
-/// The coroutine that the loop runs on.
+pub type Line = &'static Location<'static>;
+
+/// Why a thread lets the others run.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Wait {
+    Barrier,
+    /// A barrier after which it goes on with the number of votes.
+    Vote {
+        vote: bool,
+    },
+    /// For these lanes of its warp. It goes on with the lanes that met.
+    Lanes {
+        mask: u32,
+        orders_memory: bool,
+    },
+    /// For whichever lanes of its warp are at the same line.
+    ActiveLanes,
+    /// It has read many atomics, and if it is stalled, the same values as last time.
+    Poll {
+        is_stalled: bool,
+    },
+}
+
+/// The coroutine that the loop runs on. Threads are named by their rank in the block.
 pub trait Fiber {
-    /// The thread of this rank is at its first barrier, so the later threads need another fiber.
+    /// This thread is about to wait for the first time, so the later threads need another fiber.
     fn hand_over(&self, rank: u32);
-    /// Lets the block's other threads reach their barriers. The switch must be inlined into the
-    /// kernel: a call around it makes the processor mispredict two returns each time.
-    fn yielder(&self) -> &Yielder<(), ()>;
+    /// The switch must be inlined into the kernel: a call around it makes the processor mispredict
+    /// two returns each time.
+    fn yielder(&self) -> &Yielder<u32, (Wait, Line)>;
     /// This thread is unwinding.
     fn blame(&self, thread: [u32; 3]);
+    /// A word for the lanes that this thread is about to meet.
+    fn offer(&self, rank: u32, word: u64);
+    /// What each lane of its warp offered when it last met others.
+    fn offers(&self, rank: u32) -> &[Cell<u64>];
+    /// The thread has read a value and changed nothing. Gives the reason if it should now wait.
+    fn poll(&self, rank: u32, address: usize, value: u64) -> Option<Wait>;
+    /// For the checker: an access to `count` neighbouring units.
+    fn touch(&self, rank: u32, touch: Touch, address: usize, unit: usize, count: usize, line: Line);
+    /// For the checker: a release comes before its operation, and an acquire after it.
+    fn order(&self, rank: u32, is_acquire: bool);
+    fn print(&self, text: fmt::Arguments<'_>);
+    fn time(&self) -> Duration;
+    fn sleep(&self, time: Duration);
 }
 
-/// Runs a block's threads from a rank on, until one that met a barrier has ended.
+/// Runs a block's threads from a rank on, until one that has waited has ended.
 pub type Entry = unsafe fn(arguments: &[u8], block: &Block, first: u32, fiber: &dyn Fiber);
 
 /// A kernel's body, as the macro wraps it.
@@ -89,20 +132,60 @@ impl Arguments<'_> {
 pub(crate) struct Place<'a> {
     pub(crate) block: &'a Block,
     pub(crate) thread: [u32; 3],
-    rank: u32,
-    fiber: &'a dyn Fiber,
-    yielder: &'a Yielder<(), ()>,
-    /// A local of the loop, so that it vanishes from a kernel with no barrier.
-    met_barrier: &'a Cell<bool>,
+    pub(crate) rank: u32,
+    pub(crate) fiber: &'a dyn Fiber,
+    yielder: &'a Yielder<u32, (Wait, Line)>,
+    /// A local of the loop, so that it vanishes from a kernel that never waits.
+    has_waited: &'a Cell<bool>,
+    /// A constant `false` in the fast loop.
+    is_checked: bool,
 }
 
 impl Place<'_> {
     #[inline(always)]
-    pub(crate) fn barrier(&self) {
-        if !self.met_barrier.replace(true) {
+    #[track_caller]
+    pub(crate) fn wait(&self, wait: Wait) -> u32 {
+        if !self.has_waited.replace(true) {
             self.fiber.hand_over(self.rank);
         }
-        self.yielder.suspend(());
+        self.yielder.suspend((wait, Location::caller()))
+    }
+
+    /// Lets other threads run if this one seems to be waiting for them.
+    #[inline(always)]
+    #[track_caller]
+    pub(crate) fn poll(&self, address: usize, value: u64) {
+        if let Some(wait) = self.fiber.poll(self.rank, address, value) {
+            self.wait(wait);
+        }
+    }
+
+    /// Tells the checker of an access to a `T`.
+    #[inline(always)]
+    #[track_caller]
+    pub(crate) fn touch<T>(&self, touch: Touch, address: *mut T) {
+        if self.is_checked {
+            let (unit, line) = (align_of::<T>(), Location::caller());
+            self.fiber.touch(
+                self.rank,
+                touch,
+                address.addr(),
+                unit,
+                size_of::<T>() / unit,
+                line,
+            );
+            // Waiting on a plain read is a race, which shows only if the writer gets to run.
+            if touch == Touch::Read {
+                self.poll(address.addr(), 0);
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn order(&self, is_acquire: bool) {
+        if self.is_checked {
+            self.fiber.order(self.rank, is_acquire);
+        }
     }
 }
 
@@ -116,13 +199,24 @@ impl Drop for Blame<'_> {
     }
 }
 
-/// The loop, for the processor's baseline.
+/// The loop for any processor, and for the checker.
 ///
 /// # Safety
 /// The arguments are `B`'s, and the block belongs to their launch.
+pub unsafe fn run_general<B: Body>(arguments: &[u8], block: &Block, first: u32, fiber: &dyn Fiber) {
+    // SAFETY: the caller's promise.
+    unsafe { run_threads::<B>(arguments, block, first, fiber, block.is_checked) }
+}
+
 #[inline(always)]
-pub unsafe fn run_threads<B: Body>(arguments: &[u8], block: &Block, first: u32, fiber: &dyn Fiber) {
-    let (met_barrier, yielder) = (&Cell::new(false), fiber.yielder());
+unsafe fn run_threads<B: Body>(
+    arguments: &[u8],
+    block: &Block,
+    first: u32,
+    fiber: &dyn Fiber,
+    is_checked: bool,
+) {
+    let (has_waited, yielder) = (&Cell::new(false), fiber.yielder());
     let [width, height, depth] = block.size;
     let place = |rank, thread| Place {
         block,
@@ -130,14 +224,15 @@ pub unsafe fn run_threads<B: Body>(arguments: &[u8], block: &Block, first: u32, 
         rank,
         fiber,
         yielder,
-        met_barrier,
+        has_waited,
+        is_checked,
     };
     if let (true, Some(element)) = (B::ELEMENT_WISE, block.first_element) {
         for rank in first as usize..width as usize {
             let place = place(rank as u32, [rank as u32, 0, 0]);
             // SAFETY: the caller's promise, and that of `first_element`.
             unsafe { run_thread::<B>(arguments, place, Share::Single(element + rank)) };
-            if met_barrier.get() {
+            if has_waited.get() {
                 return;
             }
         }
@@ -151,7 +246,7 @@ pub unsafe fn run_threads<B: Body>(arguments: &[u8], block: &Block, first: u32, 
     for rank in first..width * height * depth {
         // SAFETY: the caller's promise.
         unsafe { run_thread::<B>(arguments, place(rank, [x, y, z]), Share::Strided(0)) };
-        if met_barrier.get() {
+        if has_waited.get() {
             return;
         }
         x += 1;
@@ -164,19 +259,14 @@ pub unsafe fn run_threads<B: Body>(arguments: &[u8], block: &Block, first: u32, 
     }
 }
 
-/// The loop with AVX2 and FMA, without which `mul_add` is a library call.
+/// The loop with no checker, and on x86 with AVX2 and FMA, without which `mul_add` is a library call.
 ///
 /// # Safety
-/// As for [`run_threads`], and the processor has these features.
+/// As for [`run_general`], and the processor has these features.
 #[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2,fma"))]
-pub unsafe fn run_threads_avx2<B: Body>(
-    arguments: &[u8],
-    block: &Block,
-    first: u32,
-    fiber: &dyn Fiber,
-) {
+pub unsafe fn run_fast<B: Body>(arguments: &[u8], block: &Block, first: u32, fiber: &dyn Fiber) {
     // SAFETY: the caller's promise.
-    unsafe { run_threads::<B>(arguments, block, first, fiber) }
+    unsafe { run_threads::<B>(arguments, block, first, fiber, false) }
 }
 
 #[inline(always)]

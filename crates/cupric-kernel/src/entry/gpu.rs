@@ -21,22 +21,56 @@ global_asm!(
 /// The start of a slice. As a reference, it lets LLVM use the read-only cache and reorder loads.
 pub type ReadOnly<'a> = &'a [u8; 0];
 
-const THREAD: Thread<'static> = Thread { bound: PhantomData };
+const THREAD: Thread<'static> = Thread {
+    place: crate::place::Place(PhantomData),
+    bound: PhantomData,
+};
 
 /// Runs one thread.
 #[inline(always)]
 pub unsafe fn plain(header: Header, has_wide: bool, body: impl FnOnce(Site<'_>)) {
-    let shared;
-    // SAFETY: both variables are declared above, and every thread stores the same value.
+    // SAFETY: the variable is declared above, and every thread stores the same value.
     unsafe {
         asm!("st.shared.v2.b64 [cupric_launch], {{{}, {}}};", in(reg64) header.record, in(reg64) header.tag, options(nomem, nostack));
-        asm!("mov.u32 {}, cupric_shared;", out(reg32) shared, options(pure, nomem, nostack));
     }
     body(Site {
         thread: THREAD,
         share: Share::Strided(if has_wide { header.split } else { 0 }),
-        shared,
+        shared: shared_memory().0,
     });
+}
+
+/// Its start and its size.
+#[inline(always)]
+pub(super) fn shared_memory() -> (u32, u32) {
+    let (start, bytes);
+    // SAFETY: the variable is declared above, and the other is a special register.
+    unsafe {
+        asm!("mov.u32 {}, cupric_shared;", out(reg32) start, options(pure, nomem, nostack));
+        asm!("mov.u32 {}, %dynamic_smem_size;", out(reg32) bytes, options(pure, nomem, nostack));
+    }
+    (start, bytes)
+}
+
+/// Where this launch reports panics, and its tag.
+#[inline(always)]
+fn panic_record() -> (&'static PanicRecord, u64) {
+    let (record, tag): (*const PanicRecord, u64);
+    // SAFETY: `plain` stored the address of a record that outlasts the launch.
+    unsafe {
+        asm!("ld.shared.v2.b64 {{{}, {}}}, [cupric_launch];", out(reg64) record, out(reg64) tag, options(nomem, nostack));
+        (&*record, tag)
+    }
+}
+
+/// For a thread that waits for one which may be gone.
+#[inline(always)]
+pub(crate) fn end_if_panicked() {
+    let (record, tag) = panic_record();
+    if record.last.load(Relaxed) == tag {
+        // SAFETY: as after a panic of its own.
+        unsafe { asm!("exit;", options(noreturn)) };
+    }
 }
 
 /// Runs the threads of `WIDE_RUN` neighbouring elements one after another, so that their accesses
@@ -88,11 +122,9 @@ fn panic(info: &PanicInfo<'_>) -> ! {
 
 #[inline(always)]
 unsafe fn report(location: Option<&Location<'_>>, text: *const u8, len: Option<usize>) -> ! {
-    // SAFETY: `plain` stored the record's address, and only the thread that claims it writes it.
+    let (record, tag) = panic_record();
+    // SAFETY: only the thread that claims the record writes it.
     unsafe {
-        let (record, tag): (*const PanicRecord, u64);
-        asm!("ld.shared.v2.b64 {{{}, {}}}, [cupric_launch];", out(reg64) record, out(reg64) tag, options(nomem, nostack));
-        let record = &*record;
         // The load spares most threads of a failing launch a slow atomic across the bus.
         if record.last.load(Relaxed) != tag {
             record.last.store(tag, Relaxed);

@@ -6,7 +6,9 @@ use bytemuck::Pod;
 
 use super::Shape;
 use crate::shared::Address;
-use crate::{Cells, Constant, Out, Out2, Shared, Thread, Tile};
+use crate::{
+    Cells, Chunks, Constant, Grid, In2, Out, Out2, Ragged, Rows, Shared, SharedSlice, Thread, Tile,
+};
 
 /// The bytes that a `Shared<T>` parameter takes.
 pub const fn shared_size<T>() -> usize {
@@ -112,7 +114,93 @@ impl<'a> Site<'a> {
         Cells {
             data: data.cast(),
             len: shape.columns,
+            place: self.thread.place,
             borrow: PhantomData,
+        }
+    }
+
+    #[inline(always)]
+    pub unsafe fn in2<T: Pod>(&self, data: NonNull<u8>, shape: Shape) -> In2<'a, T> {
+        In2 {
+            data: data.cast(),
+            shape,
+            borrow: PhantomData,
+        }
+    }
+
+    #[inline(always)]
+    pub unsafe fn rows<T: Pod>(&self, data: NonNull<u8>, shape: Shape) -> Rows<'a, T> {
+        Rows {
+            data: data.cast(),
+            shape,
+            borrow: PhantomData,
+        }
+    }
+
+    /// The shape's `stride` is the address of the offsets.
+    #[inline(always)]
+    pub unsafe fn ragged<T: Pod>(&self, data: NonNull<u8>, shape: Shape) -> Ragged<'a, T> {
+        let start = core::ptr::with_exposed_provenance(shape.stride);
+        // SAFETY: the caller's promise.
+        let offsets = unsafe { core::slice::from_raw_parts(start, shape.rows + 1) };
+        Ragged {
+            data: data.cast(),
+            offsets,
+            borrow: PhantomData,
+        }
+    }
+
+    #[inline(always)]
+    pub unsafe fn chunks<T: Pod, const N: usize>(
+        &self,
+        data: NonNull<u8>,
+        shape: Shape,
+    ) -> Chunks<'a, T, N> {
+        Chunks {
+            data: data.cast(),
+            len: shape.columns,
+            borrow: PhantomData,
+        }
+    }
+
+    /// The buffer holds two zeros, and all blocks run at once.
+    #[inline(always)]
+    pub unsafe fn grid(&self, data: NonNull<u8>, shape: Shape) -> Grid<'a> {
+        // SAFETY: the caller's promise.
+        let counters = unsafe {
+            self.cells(
+                data,
+                Shape {
+                    columns: 2,
+                    ..shape
+                },
+            )
+        };
+        Grid {
+            thread: self.thread(),
+            counters,
+            passed: 0,
+        }
+    }
+
+    /// What follows the `Shared` parameters, which take `fixed_bytes`. It is for one call only.
+    #[inline(always)]
+    pub unsafe fn shared_slice<T: Pod>(&self, fixed_bytes: usize) -> SharedSlice<'a, T> {
+        #[cfg(target_arch = "nvptx64")]
+        let (start, bytes) = super::gpu::shared_memory();
+        #[cfg(not(target_arch = "nvptx64"))]
+        let (start, bytes) = (
+            self.thread.place.block.shared,
+            self.thread.place.block.shared_bytes as u32,
+        );
+        let first = Shared {
+            address: start.wrapping_add(fixed_bytes as _),
+            place: self.thread.place,
+            borrow: PhantomData,
+        };
+        SharedSlice {
+            first,
+            bytes: bytes - fixed_bytes as u32,
         }
     }
 
@@ -139,6 +227,7 @@ impl<'a> Site<'a> {
         self.shared = address.wrapping_add(const { shared_size::<T>() } as _);
         Shared {
             address,
+            place: self.thread.place,
             borrow: PhantomData,
         }
     }

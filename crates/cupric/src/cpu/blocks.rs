@@ -1,128 +1,131 @@
-//! Runs a launch's blocks.
+//! One core's part in a launch.
 //!
-//! One coroutine loops over blocks and their threads. When a thread meets its first barrier, it keeps
-//! that coroutine, and the threads after it go on in a new one. A barrier is then one turn of each.
+//! One coroutine loops over blocks and their threads. When a thread first has to wait, it keeps that
+//! coroutine, and the threads after it go on in a new one. From there they take turns.
 
 use std::cell::{Cell, RefCell};
 use std::io;
-use std::iter::Flatten;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use corosensei::{CoroutineResult, Yielder};
-use cupric_kernel::entry::cpu::{Block, Entry, Fiber};
+use cupric_kernel::entry::cpu::{Block, Line, Wait};
 
-use super::cores::Pieces;
+use super::checker::BlockChecker;
+use super::fiber::OnCoroutine;
+use super::launch::{Run, volume};
+use super::panics;
 use super::stacks::{Lease, Stack};
-use super::{Cores, panics};
-use crate::failure::{Panic, Witness};
-use crate::launch::{Code, KernelLaunch};
+use super::waits::{Offers, Stall};
+use crate::failure::Panic;
+use crate::launch::Code;
 
-type Coroutine<'a> = corosensei::Coroutine<(), (), (), &'a mut Stack>;
+type Coroutine<'a> = corosensei::Coroutine<u32, (Wait, Line), (), &'a mut Stack>;
 
 #[derive(Clone, Copy)]
 #[repr(align(16))]
 struct SharedWord(#[allow(dead_code, reason = "kernels read it")] [u8; 16]);
 
-/// # Safety
-/// The launch's buffers are valid, and nothing races with it.
-pub(super) unsafe fn run(cores: &Cores, launch: KernelLaunch, witness: Arc<Witness>) {
-    let Code::Cpu(entry) = launch.code else {
-        unreachable!("a launch is prepared for its stream's device")
-    };
-    let has_failed = AtomicBool::new(false);
-    cores.share(volume(launch.grid), 1, move |pieces| {
-        let mut shared = vec![SharedWord([0; 16]); launch.kernel.shared_bytes / 16];
-        let core = Core {
-            launch: &launch,
-            entry,
-            witness: &witness,
-            has_failed: &has_failed,
-            blocks: RefCell::new(pieces.flatten()),
-            block: Cell::new(Block {
-                grid: launch.grid,
-                size: launch.block,
-                index: [0; 3],
-                shared: shared.as_mut_ptr().cast(),
-                first_element: None,
-            }),
-            handed_over: Cell::new(None),
-            blamed: Cell::new([0; 3]),
+pub(super) struct Core<'a> {
+    pub(super) run: &'a Run,
+    blocks: RefCell<&'a mut dyn Iterator<Item = usize>>,
+    pub(super) block: Cell<Block>,
+    /// The rank of a thread that is about to wait for the first time.
+    pub(super) handed_over: Cell<u32>,
+    pub(super) blamed: Cell<[u32; 3]>,
+    pub(super) offers: Offers,
+    pub(super) checker: Option<RefCell<BlockChecker<'a>>>,
+}
+
+/// A thread that has begun and not ended.
+pub(super) struct Waiting<'a> {
+    coroutine: Coroutine<'a>,
+    pub(super) rank: u32,
+    pub(super) wait: Wait,
+    pub(super) line: Line,
+    /// What it goes on with, once it may.
+    pub(super) answer: Option<u32>,
+}
+
+impl<'a> Core<'a> {
+    /// # Safety
+    /// The launch's buffers are valid, nothing races with it, and no other core has these blocks.
+    pub(super) unsafe fn run(run: &'a Run, blocks: &'a mut dyn Iterator<Item = usize>) {
+        let launch = &run.launch;
+        let mut shared = vec![SharedWord([0; 16]); launch.shared_bytes.div_ceil(16)];
+        let block = Block {
+            grid: launch.grid,
+            size: launch.block,
+            index: [0; 3],
+            shared: shared.as_mut_ptr().cast(),
+            shared_bytes: launch.shared_bytes,
+            first_element: None,
+            is_checked: run.checker.is_some(),
         };
-        if let Err(reason) = panics::quietly(|| core.run()) {
-            core.fail(format!(
+        let core = Self {
+            run,
+            blocks: RefCell::new(blocks),
+            block: Cell::new(block),
+            handed_over: Cell::new(0),
+            blamed: Cell::new([0; 3]),
+            offers: Offers::default(),
+            checker: (run.checker.as_ref())
+                .map(|checker| BlockChecker::new(run, checker, &block).into()),
+        };
+        run.busy_cores.fetch_add(1, Relaxed);
+        if let Err(reason) = panics::quietly(|| core.run_blocks()) {
+            core.panicked(format!(
                 "a stack for its threads could not be mapped: {reason}"
             ));
         }
-    });
-}
+        run.busy_cores.fetch_sub(1, Relaxed);
+    }
 
-fn volume(size: [u32; 3]) -> usize {
-    size.iter().map(|&axis| axis as usize).product()
-}
-
-/// One core's part in a launch.
-struct Core<'a> {
-    launch: &'a KernelLaunch,
-    entry: Entry,
-    witness: &'a Witness,
-    /// The output is void after a panic, so no further block is begun.
-    has_failed: &'a AtomicBool,
-    blocks: RefCell<Flatten<Pieces<'a>>>,
-    block: Cell<Block>,
-    /// The rank of a thread that has just met its first barrier.
-    handed_over: Cell<Option<u32>>,
-    blamed: Cell<[u32; 3]>,
-}
-
-impl Core<'_> {
-    fn run(&self) -> io::Result<()> {
-        let threads = volume(self.launch.block);
+    fn run_blocks(&self) -> io::Result<()> {
+        let threads = volume(self.run.launch.block);
         let (mut first_stack, mut other_stacks) = (Lease::one()?, Lease::default());
-        loop {
-            let mut first = self.coroutine(&mut first_stack.stacks[0], 0);
-            if !is_at_barrier(&mut first) {
-                return Ok(());
-            }
+        while let Some(first) = self.start(&mut first_stack.stacks[0], 0) {
             if other_stacks.stacks.len() < threads - 1 {
                 other_stacks = Lease::many(threads - 1)?;
             }
             let mut waiting = Vec::with_capacity(threads);
-            waiting.push(first);
-            for stack in &mut other_stacks.stacks {
-                let next = self.handed_over.take().map(|rank| rank + 1);
-                let Some(rank) = next.filter(|&rank| (rank as usize) < threads) else {
-                    break;
-                };
-                let mut coroutine = self.coroutine(stack, rank);
-                if is_at_barrier(&mut coroutine) {
-                    waiting.push(coroutine);
+            let (mut stacks, mut last) = (other_stacks.stacks.iter_mut(), Some(first));
+            while let Some(thread) = last {
+                let next = thread.rank + 1;
+                waiting.push(thread);
+                last = stacks
+                    .next()
+                    .filter(|_| (next as usize) < threads)
+                    .and_then(|stack| self.start(stack, next));
+            }
+            let mut stall = Stall::new(self.run);
+            while !waiting.is_empty() && !self.run.has_failed() {
+                if let Err(error) = self.answer(&mut waiting, &mut stall) {
+                    self.run.fail(error);
+                }
+                let before = waiting.len();
+                waiting.retain_mut(Waiting::go_on);
+                if waiting.len() < before {
+                    stall.end();
                 }
             }
-            self.handed_over.set(None);
-            while !waiting.is_empty() {
-                waiting.retain_mut(is_at_barrier);
-            }
         }
+        Ok(())
     }
 
-    /// From rank 0 it takes new blocks, until one has a barrier. From another it goes on in that one.
-    fn coroutine<'s>(&'s self, stack: &'s mut Stack, first: u32) -> Coroutine<'s> {
-        let body = move |yielder: &Yielder<(), ()>, ()| {
-            let fiber = OnCoroutine {
-                core: self,
-                yielder,
-                has_met_barrier: Cell::new(false),
-            };
+    /// Runs threads until one waits. From rank 0 it takes new blocks, and from another stays in this one.
+    fn start<'s>(&'s self, stack: &'s mut Stack, first: u32) -> Option<Waiting<'s>> {
+        let Code::Cpu(entry) = self.run.launch.code else {
+            unreachable!("a launch is prepared for its stream's device")
+        };
+        let body = move |yielder: &Yielder<u32, (Wait, Line)>, _| {
+            let fiber = OnCoroutine::new(self, yielder);
             // SAFETY: the arguments are the kernel's, and the block is of its launch.
-            let run = |block: Block| unsafe {
-                (self.entry)(&self.launch.arguments, &block, first, &fiber)
-            };
+            let run =
+                |block: Block| unsafe { entry(&self.run.launch.arguments, &block, first, &fiber) };
             let outcome = catch_unwind(AssertUnwindSafe(|| match first {
                 0 => {
-                    while !fiber.has_met_barrier.get()
+                    while !fiber.has_waited.get()
                         && let Some(block) = self.next_block()
                     {
                         run(block);
@@ -131,73 +134,91 @@ impl Core<'_> {
                 _ => run(self.block.get()),
             }));
             if let Err(payload) = outcome {
-                self.fail(panics::message(&*payload));
+                self.panicked(panics::message(&*payload));
             }
         };
         // SAFETY: the coroutine is dropped within `'s`, for which the body's borrows hold.
-        unsafe { Coroutine::with_stack_unchecked(stack, body) }
+        let mut coroutine = unsafe { Coroutine::with_stack_unchecked(stack, body) };
+        let (wait, line) = coroutine.resume(0).as_yield()?;
+        Some(Waiting {
+            coroutine,
+            rank: self.handed_over.get(),
+            wait,
+            line,
+            answer: None,
+        })
     }
 
     #[inline]
     fn next_block(&self) -> Option<Block> {
-        if self.has_failed.load(Relaxed) {
+        if let Some(checker) = &self.checker {
+            checker.borrow_mut().end_block();
+        }
+        if self.run.has_failed() {
             return None;
         }
-        let rank = self.blocks.borrow_mut().next()?;
-        let [width, height, _] = self.launch.grid.map(|blocks| blocks as usize);
-        let index = match rank < width {
-            true => [rank, 0, 0],
-            false => [rank % width, rank / width % height, rank / width / height],
-        };
-        let threads = self.launch.block[0] as usize;
+        let (rank, launch) = (self.blocks.borrow_mut().next()?, &self.run.launch);
+        if let Some(checker) = &self.checker {
+            checker.borrow_mut().block = rank;
+        }
+        let threads = launch.block[0] as usize;
         let block = Block {
-            index: index.map(|index| index as u32),
+            index: index(rank, launch.grid),
             first_element: Some(rank * threads)
-                .filter(|first| first + threads <= self.launch.single_below),
+                .filter(|first| first + threads <= launch.single_below),
             ..self.block.get()
         };
         self.block.set(block);
         Some(block)
     }
 
-    fn fail(&self, message: String) {
-        self.has_failed.store(true, Relaxed);
-        let (file, line) = panics::place();
-        let (block, thread) = (self.block.get().index, self.blamed.get());
-        let panic = Panic {
-            file,
-            line,
-            block,
-            thread,
-            message,
-        };
-        self.witness
-            .hear(self.launch.number(), panic.error(self.launch.kernel));
+    fn panicked(&self, message: String) {
+        let ((file, line), block, thread) =
+            (panics::place(), self.block.get().index, self.blamed.get());
+        self.run.fail(
+            Panic {
+                file,
+                line,
+                block,
+                thread,
+                message,
+            }
+            .error(self.run.launch.kernel),
+        );
     }
 }
 
+/// The place of a block or a thread, from its rank.
 #[inline]
-fn is_at_barrier(coroutine: &mut Coroutine<'_>) -> bool {
-    matches!(coroutine.resume(()), CoroutineResult::Yield(()))
+pub(super) fn index(rank: usize, size: [u32; 3]) -> [u32; 3] {
+    let [width, height, _] = size.map(|axis| axis as usize);
+    let index = match rank < width {
+        true => [rank, 0, 0],
+        false => [rank % width, rank / width % height, rank / width / height],
+    };
+    index.map(|index| index as u32)
 }
 
-struct OnCoroutine<'a, 'c> {
-    core: &'a Core<'c>,
-    yielder: &'a Yielder<(), ()>,
-    has_met_barrier: Cell<bool>,
+impl Waiting<'_> {
+    /// Gives it a turn if it has its answer. False once it has ended.
+    #[inline]
+    fn go_on(&mut self) -> bool {
+        match self
+            .answer
+            .take()
+            .map(|answer| self.coroutine.resume(answer))
+        {
+            Some(CoroutineResult::Return(())) => return false,
+            Some(CoroutineResult::Yield(wait)) => (self.wait, self.line) = wait,
+            None => {}
+        }
+        true
+    }
 }
 
-impl Fiber for OnCoroutine<'_, '_> {
-    fn hand_over(&self, rank: u32) {
-        self.has_met_barrier.set(true);
-        self.core.handed_over.set(Some(rank));
-    }
-
-    fn yielder(&self) -> &Yielder<(), ()> {
-        self.yielder
-    }
-
-    fn blame(&self, thread: [u32; 3]) {
-        self.core.blamed.set(thread);
+impl Drop for Waiting<'_> {
+    fn drop(&mut self) {
+        // SAFETY: a failed launch's threads just stop, as on a GPU. They own nothing outside their stacks.
+        unsafe { self.coroutine.force_reset() };
     }
 }

@@ -1,10 +1,11 @@
 //! The threads that a command is spread over.
 
 use std::num::NonZero;
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, PoisonError, RwLock};
+use std::time::Duration;
 use std::{env, thread};
 
 use rayon_core::{ThreadPool, ThreadPoolBuilder};
@@ -13,13 +14,15 @@ use sysinfo::{CpuRefreshKind, MemoryRefreshKind, RefreshKind, System};
 use crate::process::{Generation, lock};
 use crate::{Error, ErrorKind, Properties, Result};
 
-const SETTING: &str = "CUPRIC_CPU_THREADS";
 const MOST_THREADS: usize = 4096;
 /// As on Hopper, so that a kernel written for it runs here.
 const SHARED_BYTES: usize = 227 << 10;
 
 pub(crate) struct Cores {
     pub(crate) properties: Properties,
+    pub(crate) is_checked: bool,
+    /// How long all threads of a launch may wait on atomics that do not change.
+    pub(super) patience: Duration,
     /// They join a stream's own thread. The pool is private, so the program's use of rayon and its
     /// waits for a stream cannot block each other.
     helpers: Option<ThreadPool>,
@@ -37,7 +40,8 @@ impl Cores {
     }
 
     fn start() -> Result<Self> {
-        let count = thread_count()?;
+        let cores = thread::available_parallelism().map_or(1, NonZero::get);
+        let count = setting("CUPRIC_CPU_THREADS", 1..=MOST_THREADS)?.unwrap_or(cores);
         let builder = ThreadPoolBuilder::new().thread_name(|index| format!("cupric-cpu-{index}"));
         let helpers = (count > 1)
             .then(|| builder.num_threads(count - 1).build())
@@ -61,6 +65,10 @@ impl Cores {
                 max_shared_bytes: SHARED_BYTES,
                 ..Properties::COMMON
             },
+            is_checked: setting("CUPRIC_CHECK", 0..=1)? == Some(1),
+            patience: Duration::from_secs(
+                setting("CUPRIC_STALL_SECONDS", 1..=1_000_000)?.unwrap_or(10) as u64,
+            ),
             helpers: helpers.map_err(no_thread)?,
             generation: Generation::current(),
         })
@@ -127,21 +135,19 @@ impl Iterator for Pieces<'_> {
     }
 }
 
-fn thread_count() -> Result<usize> {
-    let Some(setting) = env::var_os(SETTING).filter(|setting| !setting.is_empty()) else {
-        return Ok(thread::available_parallelism().map_or(1, NonZero::get));
+fn setting(name: &str, range: RangeInclusive<usize>) -> Result<Option<usize>> {
+    let Some(text) = env::var_os(name).filter(|text| !text.is_empty()) else {
+        return Ok(None);
     };
-    let setting = setting.to_string_lossy();
-    let count = setting
-        .trim()
-        .parse()
-        .ok()
-        .filter(|count| (1..=MOST_THREADS).contains(count));
-    count.ok_or_else(|| {
-        Error::invalid(format!(
-            "{SETTING} is `{setting}`, but must be 1 to {MOST_THREADS}"
-        ))
-    })
+    let text = text.to_string_lossy();
+    match text.trim().parse() {
+        Ok(number) if range.contains(&number) => Ok(Some(number)),
+        _ => Err(Error::invalid(format!(
+            "{name} is `{text}`, but must be {} to {}",
+            range.start(),
+            range.end()
+        ))),
+    }
 }
 
 pub(super) fn no_thread(reason: impl std::fmt::Display) -> Error {

@@ -1,13 +1,19 @@
 //! The CPU device.
 
 mod blocks;
+mod checker;
 mod cores;
+mod fiber;
+mod launch;
 mod memory;
 mod panics;
+mod report;
 mod stacks;
+mod waits;
 mod worker;
 
 pub(crate) use cores::Cores;
+pub(crate) use launch::most_blocks_at_once;
 pub(crate) use memory::{Memory, free_memory};
 pub(crate) use panics::message as panic_message;
 pub(crate) use worker::{Fence, Worker};

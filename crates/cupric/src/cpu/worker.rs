@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use super::cores::no_thread;
 use super::memory::pointer;
-use super::{Cores, Memory, blocks};
+use super::{Cores, Memory, launch};
 use crate::Result;
 use crate::failure::Witness;
 use crate::process::lock;
@@ -176,7 +176,7 @@ unsafe fn run(cores: &Cores, command: Command, witness: Arc<Witness>) {
     unsafe {
         match command {
             Command::Nothing => {}
-            Command::Kernel(launch) => blocks::run(cores, launch, witness),
+            Command::Kernel(kernel) => launch::run(cores, kernel, witness),
             Command::Set { to, count, word } => {
                 pointer(to).copy_from_nonoverlapping(word.bits.to_le_bytes().as_ptr(), word.width);
                 cores.repeat(to, word.width, count * word.width);

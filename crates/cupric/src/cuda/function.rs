@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 
 use super::kernels::Dispatch;
 use super::status::is;
-use super::{Context, Handle, Module, module, output};
+use super::{Context, Entries, Handle, Module, module, output};
 use crate::launch::{Arguments, KernelLaunch};
 use crate::{ErrorKind, Result};
 
@@ -40,6 +40,13 @@ impl Function {
             context: module.context.clone(),
             raw,
         })
+    }
+
+    pub(crate) fn of_entries(context: &Arc<Context>, entries: Entries) -> Self {
+        Self {
+            context: context.clone(),
+            raw: entries.plain,
+        }
     }
 
     /// The entry that does most of a launch's work.

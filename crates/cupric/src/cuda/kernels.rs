@@ -8,12 +8,13 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 use cupric_kernel::entry::{Header, WIDE_BLOCK, WIDE_RUN};
 use cupric_sys::driver::{
     CU_LAUNCH_PARAM_BUFFER_POINTER, CU_LAUNCH_PARAM_BUFFER_SIZE, CU_LAUNCH_PARAM_END, CUfunc_st,
-    CUfunction_attribute, CUmod_st, CUstream, Driver,
+    CUfunction_attribute, CUlaunchAttribute, CUlaunchAttributeID, CUlaunchConfig, CUmod_st,
+    CUstream, Driver,
 };
 
 use super::{Context, Handle, module};
 use crate::launch::generated::{KERNEL_NUMBER_BITS, Kernel};
-use crate::launch::{Code, KernelLaunch};
+use crate::launch::{Code, KernelLaunch, RESERVED_SHARED_BYTES};
 use crate::process::lock;
 use crate::{Error, ErrorKind, Result};
 
@@ -73,10 +74,12 @@ impl Context {
             self.bind()?,
             CUfunction_attribute::MAX_DYNAMIC_SHARED_SIZE_BYTES,
         );
+        let most = match kernel.has_shared_slice {
+            true => self.properties.max_shared_bytes - RESERVED_SHARED_BYTES,
+            false => kernel.shared_bytes,
+        };
         // SAFETY: the function is loaded.
-        unsafe {
-            call!(driver.cuFuncSetAttribute(plain.0, attribute, kernel.shared_bytes as i32))
-        }?;
+        unsafe { call!(driver.cuFuncSetAttribute(plain.0, attribute, most as i32)) }?;
 
         let page = self.loaded.entries[kernel.number() / PAGE].get_or_init(page);
         Ok(*page[kernel.number() % PAGE].get_or_init(|| Entries { plain, wide }))
@@ -122,6 +125,7 @@ pub(crate) struct Dispatch<'a> {
     pub(crate) grid: [u32; 3],
     pub(crate) block: [u32; 3],
     pub(crate) shared_bytes: u32,
+    pub(crate) is_cooperative: bool,
     pub(crate) arguments: &'a [u8],
 }
 
@@ -139,7 +143,8 @@ impl Dispatch<'_> {
             function: plain,
             grid: launch.grid,
             block: launch.block,
-            shared_bytes: launch.kernel.shared_bytes as u32,
+            shared_bytes: launch.shared_bytes as u32,
+            is_cooperative: launch.is_cooperative,
             arguments: &launch.arguments,
         };
         let len = launch.wide_len;
@@ -179,6 +184,27 @@ impl Dispatch<'_> {
             CU_LAUNCH_PARAM_END,
         ];
         let extra = extra.as_mut_ptr();
+        if self.is_cooperative {
+            let mut attribute = CUlaunchAttribute {
+                id: CUlaunchAttributeID::COOPERATIVE,
+                ..Default::default()
+            };
+            attribute.value.cooperative = 1;
+            let config = CUlaunchConfig {
+                gridDimX: gx,
+                gridDimY: gy,
+                gridDimZ: gz,
+                blockDimX: bx,
+                blockDimY: by,
+                blockDimZ: bz,
+                sharedMemBytes: shared,
+                hStream: stream,
+                attrs: &mut attribute,
+                numAttrs: 1,
+            };
+            // SAFETY: the caller's promise.
+            return unsafe { call!(driver.cuLaunchKernelEx(&config, function, null_mut(), extra)) };
+        }
         // SAFETY: the caller's promise.
         unsafe {
             call!(driver.cuLaunchKernel(

@@ -11,7 +11,7 @@ use super::request::{Lengths, Need, Request};
 use super::{Launch, direct};
 use crate::cuda::FEWEST_WIDE_ELEMENTS;
 use crate::memory::{Access, Mode, Region};
-use crate::{Result, View, ViewMut, ViewMut2};
+use crate::{RaggedMut, Result, View, View2, ViewMut, ViewMut2};
 
 pub struct Call<'a, const BYTES: usize, const BUFFERS: usize> {
     arguments: [u8; BYTES],
@@ -78,6 +78,36 @@ impl<'a, const BYTES: usize, const BUFFERS: usize> Call<'a, BYTES, BUFFERS> {
     #[inline(always)]
     pub fn cells<T: Pod>(&mut self, view: ViewMut<'a, T>) {
         self.buffer(view.region, Mode::Update, flat(view.len()));
+    }
+
+    #[inline(always)]
+    pub fn grid(&mut self, counters: ViewMut<'a, u64>) {
+        self.needs
+            .push((self.accesses.len(), Need::AllBlocksAtOnce));
+        self.cells(counters);
+    }
+
+    #[inline(always)]
+    pub fn in2<T: Pod>(&mut self, view: View2<'a, T>) {
+        self.buffer(view.region, Mode::Read, view.shape);
+    }
+
+    /// The offsets' address takes the stride's place, which is the last.
+    #[inline(always)]
+    pub fn ragged<T: Pod>(&mut self, view: RaggedMut<'a, T>) {
+        let (columns, region) = (view.elements.len(), view.offsets.region);
+        let shape = Shape {
+            columns,
+            rows: view.offsets.len() - 1,
+            stride: region.address() as usize,
+        };
+        self.buffer(view.elements.region, Mode::Update, shape);
+        let argument = (self.filled - size_of::<usize>()) as u16;
+        self.accesses.push(Access {
+            region,
+            mode: Mode::Read,
+            argument,
+        });
     }
 
     #[inline(always)]

@@ -6,7 +6,7 @@ use std::sync::Mutex;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
-use cupric_kernel::entry::cpu::{Body, Entry, run_threads, run_threads_avx2};
+use cupric_kernel::entry::cpu::{Body, Entry, run_fast, run_general};
 
 pub use super::call::Call;
 use crate::Error;
@@ -46,6 +46,7 @@ pub struct Kernel {
     pub wide_entry: Option<&'static str>,
     pub block: Option<[usize; 3]>,
     pub shared_bytes: usize,
+    pub has_shared_slice: bool,
     pub cpu_entries: CpuEntries,
     pub id: KernelId,
 }
@@ -94,30 +95,34 @@ impl Kernel {
 }
 
 pub struct CpuEntries {
-    baseline: Entry,
-    avx2: Entry,
+    general: Entry,
+    fast: Entry,
 }
 
 impl CpuEntries {
     pub const fn of<B: Body>() -> Self {
-        // One copy is enough where the baseline has the features, or the processor never has.
-        let avx2 = match cfg!(all(target_arch = "x86_64", not(target_feature = "fma"))) {
-            true => run_threads_avx2::<B>,
-            false => run_threads::<B>,
-        };
         Self {
-            baseline: run_threads::<B>,
-            avx2,
+            general: run_general::<B>,
+            fast: run_fast::<B>,
         }
     }
 
-    pub(super) fn best(&self) -> Entry {
+    pub(super) fn best(&self, is_checked: bool) -> Entry {
         #[cfg(target_arch = "x86_64")]
-        let has_avx2 = is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma");
+        let has_features = is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma");
         #[cfg(not(target_arch = "x86_64"))]
-        let has_avx2 = false;
-        if has_avx2 { self.avx2 } else { self.baseline }
+        let has_features = true;
+        if has_features && !is_checked {
+            self.fast
+        } else {
+            self.general
+        }
     }
+}
+
+/// What a `Grid` counts in.
+pub fn grid_counters(launch: crate::Launch<'_>) -> crate::Result<crate::Buffer<u64>> {
+    launch.stream.zeros(2)
 }
 
 #[track_caller]

@@ -14,6 +14,7 @@ use smallvec::SmallVec;
 
 use self::generated::{KERNEL_NUMBER_BITS, Kernel};
 pub(crate) use self::geometry::Geometry;
+pub(crate) use self::request::RESERVED_SHARED_BYTES;
 use crate::failure::Witness;
 use crate::{Stream, cuda};
 
@@ -27,7 +28,8 @@ pub struct Launch<'a> {
 }
 
 impl Launch<'_> {
-    /// Gives each block of a [`Function`](crate::Function) this much `extern __shared__` memory.
+    /// Gives each block this much more shared memory: a kernel's
+    /// [`SharedSlice`](crate::kernel::SharedSlice), or a [`Function`](crate::Function)'s `extern __shared__`.
     pub fn shared_bytes(self, shared_bytes: usize) -> Self {
         Self {
             shared_bytes,
@@ -76,6 +78,10 @@ pub(crate) struct KernelLaunch {
     pub(crate) code: Code,
     pub(crate) grid: [u32; 3],
     pub(crate) block: [u32; 3],
+    /// The kernel's own, and those that the launch adds.
+    pub(crate) shared_bytes: usize,
+    /// Whether all blocks must run at once.
+    pub(crate) is_cooperative: bool,
     pub(crate) arguments: Arguments,
     /// The threads of a lower rank own one element each of every `Out`, inside every slice too.
     pub(crate) single_below: usize,

@@ -7,10 +7,10 @@ use super::{Arguments, Code, Extent, Geometry, KernelLaunch, Launch};
 use crate::device::Backend;
 use crate::memory::{Access, Mode};
 use crate::stream::Command;
-use crate::{Error, Result};
+use crate::{Error, Result, cpu, cuda};
 
 /// Each block keeps where to report a panic in shared memory.
-const RESERVED_SHARED_BYTES: usize = 16;
+pub(crate) const RESERVED_SHARED_BYTES: usize = 16;
 
 pub(super) struct Request<'a> {
     pub(super) launch: &'a Launch<'a>,
@@ -24,6 +24,7 @@ pub(super) struct Request<'a> {
 
 #[derive(Clone, Copy)]
 pub(super) enum Need {
+    AllBlocksAtOnce,
     /// A `Tile`'s, along `x` and `y`.
     Threads([usize; 2]),
     Constant {
@@ -53,8 +54,9 @@ impl Request<'_> {
     unsafe fn try_submit(&self) -> Result<()> {
         let (stream, kernel) = (self.launch.stream, self.kernel);
         let (device, mut constants) = (stream.device(), Vec::new());
-        let geometry = Geometry::new(&self.launch.extent, kernel.block).map_err(Error::invalid)?;
-        self.check_shared()?;
+        let mut geometry =
+            Geometry::new(&self.launch.extent, kernel.block).map_err(Error::invalid)?;
+        let shared_bytes = self.shared_bytes()?;
         for (index, (access, name)) in self.accesses.iter().zip(kernel.buffers).enumerate() {
             if !access.region.is_reached_by(device) {
                 return Err(access.region.out_of_reach(device, &format!("`{name}`")));
@@ -63,14 +65,8 @@ impl Request<'_> {
                 self.check_apart(index)?;
             }
         }
-        for &(index, need) in self.needs {
-            self.meet_need(index, need, &geometry, &mut constants)?;
-        }
-        if geometry.threads == 0 {
-            return Ok(());
-        }
         let code = match device.backend() {
-            Backend::Cpu(_) => Code::Cpu(kernel.cpu_entries.best()),
+            Backend::Cpu(cores) => Code::Cpu(kernel.cpu_entries.best(cores.is_checked)),
             Backend::Cuda(context) => Code::Cuda(match context.known_entries(kernel) {
                 Some(entries) => entries,
                 None => device
@@ -78,12 +74,27 @@ impl Request<'_> {
                     .and_then(|()| device.with_memory(|| context.load_entries(kernel)))?,
             }),
         };
+        let is_cooperative = self
+            .needs
+            .iter()
+            .any(|(_, need)| matches!(need, Need::AllBlocksAtOnce));
+        if is_cooperative {
+            self.fit_all_blocks(&mut geometry, code, shared_bytes)?;
+        }
+        for &(index, need) in self.needs {
+            self.meet_need(index, need, &geometry, &mut constants)?;
+        }
+        if geometry.threads == 0 {
+            return Ok(());
+        }
         let (single_below, wide_len) = self.element_wise_lengths(&geometry);
         let mut command = Command::Kernel(KernelLaunch {
             kernel,
             code,
             grid: geometry.grid.map(|blocks| blocks as u32),
             block: geometry.block.map(|threads| threads as u32),
+            shared_bytes,
+            is_cooperative,
             arguments: Arguments::from_slice(self.arguments),
             single_below,
             wide_len,
@@ -93,22 +104,53 @@ impl Request<'_> {
         unsafe { stream.queue.submit(&mut command, self.accesses) }
     }
 
-    fn check_shared(&self) -> Result<()> {
-        let (device, shared) = (self.launch.stream.device(), self.kernel.shared_bytes);
+    fn shared_bytes(&self) -> Result<usize> {
+        let (device, added) = (self.launch.stream.device(), self.launch.shared_bytes);
+        if added > 0 && !self.kernel.has_shared_slice {
+            return Err(Error::invalid(
+                "the launch adds shared memory, but it has no `SharedSlice`",
+            ));
+        }
+        let bytes = self.kernel.shared_bytes.saturating_add(added);
         let room = device
             .properties()
             .max_shared_bytes
             .saturating_sub(RESERVED_SHARED_BYTES);
-        if shared > room {
+        if bytes > room {
             return Err(Error::invalid(format!(
-                "it needs {shared} bytes of shared memory, but a block on {device} has {room}"
+                "it needs {bytes} bytes of shared memory, but a block on {device} has {room}"
             )));
         }
-        match self.launch.shared_bytes {
-            0 => Ok(()),
-            _ => Err(Error::invalid(
-                "it has no shared memory that is sized at launch",
-            )),
+        Ok(bytes)
+    }
+
+    fn fit_all_blocks(
+        &self,
+        geometry: &mut Geometry,
+        code: Code,
+        shared_bytes: usize,
+    ) -> Result<()> {
+        let (device, threads) = (self.launch.stream.device(), geometry.block.iter().product());
+        let multiprocessors = device.properties().multiprocessors;
+        let (room, best) = match (code, device.context()) {
+            (Code::Cuda(entries), Some(context)) => {
+                let each = cuda::Function::of_entries(context, entries)
+                    .active_blocks(threads as i32, shared_bytes)?;
+                (each as usize * multiprocessors, usize::MAX)
+            }
+            _ => (cpu::most_blocks_at_once(threads), multiprocessors.max(2)),
+        };
+        if let Extent::Over(Dim3 { y: 1, z: 1, .. }) = self.launch.extent
+            && room > 0
+        {
+            geometry.grid[0] = geometry.grid[0].min(room).min(best);
+            geometry.threads = geometry.grid[0] * threads;
+        }
+        match geometry.threads / threads {
+            blocks if blocks > room => Err(Error::invalid(format!(
+                "its `Grid` needs all {blocks} blocks at once, but {device} runs only {room} of this size"
+            ))),
+            _ => Ok(()),
         }
     }
 
@@ -150,7 +192,7 @@ impl Request<'_> {
                 constants.push((access.argument.into(), access.region.len));
                 Ok(())
             }
-            Need::Threads(_) => Ok(()),
+            Need::Threads(_) | Need::AllBlocksAtOnce => Ok(()),
         }
     }
 

@@ -17,7 +17,7 @@ use crate::{Buffer, Error, ErrorKind, Result, Stream, View, ViewMut};
 pub struct View2<'a, T> {
     /// From the first element to the last.
     pub(crate) region: Region<'a>,
-    shape: Shape,
+    pub(crate) shape: Shape,
     element: PhantomData<&'a [T]>,
 }
 

@@ -144,7 +144,7 @@ mod large {
     #[kernel]
     pub(super) fn sum(t: Thread, bytes: &[u8], total: Cells<u64>) {
         let mine = (t.global_rank()..bytes.len()).step_by(t.global_count());
-        total.atomic_add(0, mine.map(|i| u64::from(bytes[i])).sum());
+        total.atomic(0).add(mine.map(|i| u64::from(bytes[i])).sum());
     }
 }
 

@@ -149,7 +149,7 @@ pub(crate) mod kernels {
     #[kernel]
     pub(super) fn histogram(t: Thread, values: &[u32], counts: Cells<u32>) {
         if let Some(value) = values.get(t.global_rank()) {
-            counts.atomic_add(*value as usize % counts.len(), 1);
+            counts.atomic(*value as usize % counts.len()).add(1);
         }
     }
 }

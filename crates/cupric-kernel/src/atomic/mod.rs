@@ -1,0 +1,424 @@
+mod word;
+
+use core::cell::Cell;
+use core::marker::PhantomData;
+use core::sync::atomic::Ordering;
+
+use bytemuck::cast;
+
+use self::sealed::{Element, Integer};
+use self::word::{Step, Target, Word};
+use crate::Thread;
+use crate::place::{Place, Touch};
+
+/// The threads for which an atomic operation is one step, and a fence holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Scope {
+    /// Those of this block.
+    Block,
+    /// Those of this device.
+    Device,
+    /// Other GPUs' and the host's too. On a GPU behind PCIe, this needs device or unified memory.
+    System,
+}
+
+/// One element of [`Cells`](crate::Cells) or of [`Shared`](crate::Shared) memory, changed in one step.
+///
+/// Operations are relaxed and of device scope unless asked otherwise, as CUDA's are. Those that
+/// change the element give what it held before, and integers wrap.
+#[derive(Clone, Copy)]
+pub struct Atomic<'a, T> {
+    place: Place<'a>,
+    target: Target,
+    element: PhantomData<&'a Cell<T>>,
+}
+
+/// The elements that an [`Atomic`] can be: 32- and 64-bit integers and floats.
+pub trait AtomicElement: Element {}
+
+/// The integers among them.
+pub trait AtomicInteger: AtomicElement + Integer {}
+
+mod sealed {
+    use core::ops::{BitAnd, BitOr, BitXor};
+
+    use super::{Step, Word};
+
+    pub trait Element: bytemuck::Pod {
+        type Word: Word;
+        /// The instructions that add, and that take the smaller and the larger.
+        const STEPS: (Step, Option<Step>, Option<Step>);
+        fn plus(self, other: Self) -> Self;
+        fn negated(self) -> Self;
+        fn smaller(self, other: Self) -> Self;
+        fn larger(self, other: Self) -> Self;
+    }
+
+    pub trait Integer:
+        BitAnd<Output = Self> + BitOr<Output = Self> + BitXor<Output = Self> + Sized
+    {
+    }
+}
+
+macro_rules! elements {
+    ($($ty:ty: $word:ty, $steps:expr, $plus:path, $negated:path;)+) => {$(
+        impl AtomicElement for $ty {}
+
+        impl Element for $ty {
+            type Word = $word;
+            const STEPS: (Step, Option<Step>, Option<Step>) = $steps;
+
+            #[inline(always)]
+            fn plus(self, other: Self) -> Self {
+                $plus(self, other)
+            }
+
+            #[inline(always)]
+            fn negated(self) -> Self {
+                $negated(self)
+            }
+
+            #[inline(always)]
+            fn smaller(self, other: Self) -> Self {
+                if other < self || self.partial_cmp(&self).is_none() { other } else { self }
+            }
+
+            #[inline(always)]
+            fn larger(self, other: Self) -> Self {
+                if other > self || self.partial_cmp(&self).is_none() { other } else { self }
+            }
+        }
+    )+};
+}
+
+const UNSIGNED: (Step, Option<Step>, Option<Step>) =
+    (Step::Add, Some(Step::MinUnsigned), Some(Step::MaxUnsigned));
+const SIGNED: (Step, Option<Step>, Option<Step>) =
+    (Step::Add, Some(Step::MinSigned), Some(Step::MaxSigned));
+
+elements! {
+    u32: u32, UNSIGNED, u32::wrapping_add, u32::wrapping_neg;
+    u64: u64, UNSIGNED, u64::wrapping_add, u64::wrapping_neg;
+    usize: u64, UNSIGNED, usize::wrapping_add, usize::wrapping_neg;
+    i32: u32, SIGNED, i32::wrapping_add, i32::wrapping_neg;
+    i64: u64, SIGNED, i64::wrapping_add, i64::wrapping_neg;
+    f32: u32, (Step::AddFloat, None, None), core::ops::Add::add, core::ops::Neg::neg;
+    f64: u64, (Step::AddFloat, None, None), core::ops::Add::add, core::ops::Neg::neg;
+}
+
+macro_rules! integers {
+    ($($ty:ty),+) => {$(
+        impl Integer for $ty {}
+        impl AtomicInteger for $ty {}
+    )+};
+}
+
+integers!(u32, u64, usize, i32, i64);
+
+#[allow(
+    clippy::should_implement_trait,
+    reason = "these are CUDA's names, and they change the element"
+)]
+impl<'a, T: AtomicElement> Atomic<'a, T> {
+    /// # Safety
+    /// The address holds a `T` that is only accessed through `Cells`, `Shared` and this type.
+    #[inline(always)]
+    pub(crate) unsafe fn new(place: Place<'a>, address: *mut T, is_shared: bool) -> Self {
+        let target = Target {
+            address: address.cast(),
+            is_shared,
+            order: Ordering::Relaxed,
+            scope: Scope::Device,
+        };
+        Self {
+            place,
+            target,
+            element: PhantomData,
+        }
+    }
+
+    /// The same element, with operations that order other accesses. A load can only acquire and a
+    /// store only release, so they ignore the other half.
+    #[inline(always)]
+    pub fn ordered(mut self, order: Ordering) -> Self {
+        self.target.order = order;
+        self
+    }
+
+    /// The same element, with operations of another scope. Shared memory's is always its block.
+    #[inline(always)]
+    pub fn scoped(mut self, scope: Scope) -> Self {
+        self.target.scope = scope;
+        self
+    }
+
+    /// Reads it.
+    #[inline(always)]
+    #[track_caller]
+    pub fn load(self) -> T {
+        let touch = Touch::AtomicRead {
+            is_block_scope: self.is_block_scope(),
+        };
+        self.before(touch);
+        // SAFETY: the promise of `new`'s caller.
+        let value = unsafe { T::Word::load(self.target) };
+        self.after(value, value)
+    }
+
+    /// Writes it.
+    #[inline(always)]
+    #[track_caller]
+    pub fn store(self, value: T) {
+        self.before(Touch::AtomicWrite {
+            is_block_scope: self.is_block_scope(),
+        });
+        // SAFETY: the promise of `new`'s caller.
+        unsafe { T::Word::store(self.target, cast(value)) };
+    }
+
+    /// Reads it until it passes a test. On the GPU the thread gives up if the launch has panicked,
+    /// where a loop of your own would never end.
+    #[inline(always)]
+    #[track_caller]
+    pub fn wait_until(self, mut is_ready: impl FnMut(T) -> bool) -> T {
+        let mut rounds = 0u32;
+        loop {
+            let value = self.load();
+            if is_ready(value) {
+                return value;
+            }
+            rounds = rounds.wrapping_add(1);
+            #[cfg(target_arch = "nvptx64")]
+            if rounds.is_multiple_of(1 << 12) {
+                crate::entry::gpu::end_if_panicked();
+            }
+        }
+    }
+
+    /// Replaces it.
+    #[inline(always)]
+    #[track_caller]
+    pub fn exchange(self, value: T) -> T {
+        self.apply(Some(Step::Exchange), value, |_| value)
+    }
+
+    /// Replaces it if it has the bits of `expected`. The error is what it held instead.
+    #[inline(always)]
+    #[track_caller]
+    pub fn compare_exchange(self, expected: T, new: T) -> Result<T, T> {
+        self.before(Touch::AtomicUpdate {
+            is_block_scope: self.is_block_scope(),
+        });
+        // SAFETY: the promise of `new`'s caller.
+        let old = unsafe { T::Word::compare_exchange(self.target, cast(expected), cast(new)) };
+        match old == cast(expected) {
+            true => Ok(self.after(old, cast(new))),
+            false => Err(self.after(old, old)),
+        }
+    }
+
+    /// Replaces it by a function of itself, which is called again if another thread comes between.
+    #[inline(always)]
+    #[track_caller]
+    pub fn update(self, change: impl Fn(T) -> T) -> T {
+        self.apply(None, T::zeroed(), change)
+    }
+
+    /// Adds to it. In global memory a GPU flushes subnormal `f32`s to zero.
+    #[inline(always)]
+    #[track_caller]
+    pub fn add(self, value: T) -> T {
+        self.apply(Some(T::STEPS.0), value, |old| old.plus(value))
+    }
+
+    /// Subtracts from it.
+    #[inline(always)]
+    #[track_caller]
+    pub fn sub(self, value: T) -> T {
+        self.add(value.negated())
+    }
+
+    /// Keeps the smaller of it and a value. A NaN loses to any number.
+    #[inline(always)]
+    #[track_caller]
+    pub fn min(self, value: T) -> T {
+        self.apply(T::STEPS.1, value, |old| old.smaller(value))
+    }
+
+    /// Keeps the larger of it and a value. A NaN loses to any number.
+    #[inline(always)]
+    #[track_caller]
+    pub fn max(self, value: T) -> T {
+        self.apply(T::STEPS.2, value, |old| old.larger(value))
+    }
+
+    /// Does `step` where the device has it, which must come to the same as `change`.
+    #[inline(always)]
+    #[track_caller]
+    fn apply(self, step: Option<Step>, operand: T, change: impl Fn(T) -> T) -> T {
+        self.before(Touch::AtomicUpdate {
+            is_block_scope: self.is_block_scope(),
+        });
+        let change = |old: T::Word| cast::<T, T::Word>(change(cast(old)));
+        // SAFETY: the promise of `new`'s caller.
+        let old = unsafe {
+            step.and_then(
+                #[inline(always)]
+                |step| T::Word::step(self.target, step, cast(operand)),
+            )
+            .unwrap_or_else(
+                #[inline(always)]
+                || {
+                    let mut old = T::Word::load(self.target);
+                    loop {
+                        let new = change(old);
+                        if new == old && matches!(self.target.order, Ordering::Relaxed) {
+                            return old;
+                        }
+                        match T::Word::compare_exchange(self.target, old, new) {
+                            found if found == old => return old,
+                            found => old = found,
+                        }
+                    }
+                },
+            )
+        };
+        self.after(
+            old,
+            if cfg!(target_arch = "nvptx64") {
+                old
+            } else {
+                change(old)
+            },
+        )
+    }
+
+    #[inline(always)]
+    fn is_block_scope(self) -> bool {
+        self.target.scope == Scope::Block && !self.target.is_shared
+    }
+
+    #[inline(always)]
+    #[track_caller]
+    fn before(self, touch: Touch) {
+        #[cfg(target_arch = "nvptx64")]
+        if matches!(self.target.order, Ordering::SeqCst) {
+            fence(self.target.scope);
+        }
+        #[cfg(not(target_arch = "nvptx64"))]
+        {
+            self.place.touch(touch, self.target.address.cast::<T>());
+            let releases = !matches!(self.target.order, Ordering::Relaxed | Ordering::Acquire);
+            if releases && !matches!(touch, Touch::AtomicRead { .. }) {
+                self.place.order(false);
+            }
+        }
+    }
+
+    #[inline(always)]
+    #[track_caller]
+    fn after(self, old: T::Word, new: T::Word) -> T {
+        #[cfg(not(target_arch = "nvptx64"))]
+        {
+            if !matches!(self.target.order, Ordering::Relaxed | Ordering::Release) {
+                self.place.order(true);
+            }
+            if old == new {
+                self.place.poll(self.target.address.addr(), old.into());
+            }
+        }
+        cast(old)
+    }
+}
+
+impl<T: AtomicInteger> Atomic<'_, T> {
+    /// Clears the bits that a value lacks.
+    #[inline(always)]
+    #[track_caller]
+    pub fn and(self, value: T) -> T {
+        self.apply(Some(Step::And), value, |old| old & value)
+    }
+
+    /// Sets the bits that a value has.
+    #[inline(always)]
+    #[track_caller]
+    pub fn or(self, value: T) -> T {
+        self.apply(Some(Step::Or), value, |old| old | value)
+    }
+
+    /// Flips the bits that a value has.
+    #[inline(always)]
+    #[track_caller]
+    pub fn xor(self, value: T) -> T {
+        self.apply(Some(Step::Xor), value, |old| old ^ value)
+    }
+}
+
+impl Atomic<'_, u64> {
+    /// `max` that never lets other threads of the CPU device run.
+    #[inline(always)]
+    pub(crate) fn max_quietly(self, value: u64) {
+        let mut old = 0;
+        while old < value {
+            // SAFETY: the promise of `new`'s caller.
+            old = match unsafe { u64::compare_exchange(self.target, old, value) } {
+                found if found == old => value,
+                found => found,
+            };
+        }
+    }
+}
+
+macro_rules! counters {
+    ($($ty:ty),+) => {$(
+        impl Atomic<'_, $ty> {
+            /// Counts up to `last`, and then starts again from 0.
+            #[inline(always)]
+            #[track_caller]
+            pub fn increment(self, last: $ty) -> $ty {
+                self.apply(Some(Step::Increment), last, |old| if old >= last { 0 } else { old + 1 })
+            }
+
+            /// Counts down to 0, and then starts again from `last`.
+            #[inline(always)]
+            #[track_caller]
+            pub fn decrement(self, last: $ty) -> $ty {
+                self.apply(Some(Step::Decrement), last, |old| old.wrapping_sub(1).min(last))
+            }
+        }
+    )+};
+}
+
+counters!(u32, u64, usize);
+
+impl Thread<'_> {
+    /// Keeps this thread's earlier accesses before its later ones, as the threads of a scope see
+    /// them: CUDA's `__threadfence()` and its kin. Writer and reader each need one, or an
+    /// [ordered](Atomic::ordered) atomic.
+    #[inline(always)]
+    pub fn fence(&self, scope: Scope) {
+        #[cfg(target_arch = "nvptx64")]
+        fence(scope);
+        #[cfg(not(target_arch = "nvptx64"))]
+        {
+            _ = scope;
+            self.place.order(false);
+            core::sync::atomic::fence(Ordering::SeqCst);
+            self.place.order(true);
+        }
+    }
+}
+
+#[cfg(target_arch = "nvptx64")]
+#[inline(always)]
+fn fence(scope: Scope) {
+    // SAFETY: a fence has no precondition.
+    unsafe {
+        match scope {
+            Scope::Block => core::arch::asm!("fence.sc.cta;", options(nostack)),
+            Scope::Device => core::arch::asm!("fence.sc.gpu;", options(nostack)),
+            Scope::System => core::arch::asm!("fence.sc.sys;", options(nostack)),
+        }
+    }
+}

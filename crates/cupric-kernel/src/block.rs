@@ -1,0 +1,169 @@
+//! What a block's threads do together.
+
+use bytemuck::Pod;
+
+#[cfg(not(target_arch = "nvptx64"))]
+use crate::entry::cpu::Wait;
+use crate::{Shared, Thread};
+
+impl Thread<'_> {
+    /// Waits until every thread of the block has reached a barrier or has ended, and makes their
+    /// earlier writes visible to each other: CUDA's `__syncthreads()`.
+    #[inline(always)]
+    #[track_caller]
+    pub fn barrier(&self) {
+        #[cfg(target_arch = "nvptx64")]
+        {
+            unsafe extern "C" {
+                // The unaligned form: `bar.sync` is undefined when a warp diverges, as safe code may.
+                #[link_name = "llvm.nvvm.barrier.cta.sync.all"]
+                safe fn barrier(id: u32);
+            }
+            barrier(0);
+        }
+        #[cfg(not(target_arch = "nvptx64"))]
+        self.place.wait(Wait::Barrier);
+    }
+
+    /// A barrier that gives the number of threads that passed `true`.
+    #[inline(always)]
+    #[track_caller]
+    pub fn barrier_count(&self, vote: bool) -> usize {
+        let count: u32;
+        #[cfg(target_arch = "nvptx64")]
+        // SAFETY: it only waits. It has a number of its own, since it must not meet a plain barrier.
+        unsafe {
+            core::arch::asm!(
+                "{{ .reg .pred p; setp.ne.u32 p, {}, 0; barrier.red.popc.u32 {}, 1, p; }}",
+                in(reg32) u32::from(vote), out(reg32) count, options(nostack)
+            );
+        }
+        #[cfg(not(target_arch = "nvptx64"))]
+        {
+            count = self.place.wait(Wait::Vote { vote });
+        }
+        count as usize
+    }
+
+    /// A barrier that tells whether any thread passed `true`.
+    #[inline(always)]
+    #[track_caller]
+    pub fn barrier_any(&self, vote: bool) -> bool {
+        self.barrier_count(vote) > 0
+    }
+
+    /// A barrier that tells whether every thread passed `true`.
+    #[inline(always)]
+    #[track_caller]
+    pub fn barrier_all(&self, vote: bool) -> bool {
+        !self.barrier_any(!vote)
+    }
+
+    /// Combines a value from every thread of the block, and gives all of them the result.
+    ///
+    /// All must call it. `combine` must be associative and commutative. The scratch space is free
+    /// again when it returns.
+    #[inline(always)]
+    #[track_caller]
+    pub fn block_reduce<T: Pod>(
+        &self,
+        scratch: Shared<[T; 32]>,
+        value: T,
+        combine: impl Fn(T, T) -> T + Copy,
+    ) -> T {
+        let (warp, warps) = (self.warp(), self.thread_count().div_ceil(32));
+        let part = warp.reduce(value, combine);
+        if warp.lane() == 0 {
+            scratch.set(self.thread_rank() / 32 % 32, part);
+        }
+        self.barrier();
+        let whole = self.fold_parts(scratch, warps, combine);
+        self.barrier();
+        whole
+    }
+
+    /// Combines the values of the block's threads up to this one, in the order of their ranks.
+    ///
+    /// All must call it. `combine` must be associative, and `identity` must change nothing under it.
+    /// The scratch space is free again when it returns.
+    #[inline(always)]
+    #[track_caller]
+    pub fn block_scan<T: Pod>(
+        &self,
+        scratch: Shared<[T; 32]>,
+        value: T,
+        identity: T,
+        combine: impl Fn(T, T) -> T + Copy,
+    ) -> Scan<T> {
+        let (warp, own, warps) = (
+            self.warp(),
+            self.thread_rank() / 32 % 32,
+            self.thread_count().div_ceil(32),
+        );
+        let inside = warp.scan(value, identity, combine);
+        if warp.lane() == 0 {
+            scratch.set(own, inside.total);
+        }
+        self.barrier();
+        let (before, total) = if self.thread_count().is_multiple_of(32) {
+            let part = if warp.lane() < warps {
+                scratch.get(warp.lane())
+            } else {
+                identity
+            };
+            let parts = warp.scan(part, identity, combine);
+            (warp.shuffle(parts.exclusive, own), parts.total)
+        } else {
+            let (mut before, mut total) = (identity, identity);
+            for part in 0..warps {
+                before = if part == own { total } else { before };
+                total = combine(total, scratch.get(part));
+            }
+            (before, total)
+        };
+        self.barrier();
+        Scan {
+            exclusive: combine(before, inside.exclusive),
+            inclusive: combine(before, inside.inclusive),
+            total,
+        }
+    }
+
+    /// Every thread combines the first `count` parts in the same order.
+    #[inline(always)]
+    #[track_caller]
+    fn fold_parts<T: Pod>(
+        &self,
+        parts: Shared<[T; 32]>,
+        count: usize,
+        combine: impl Fn(T, T) -> T,
+    ) -> T {
+        let warp = self.warp();
+        if count > 4 && self.thread_count() == 32 * count.next_power_of_two() {
+            let mut whole = parts.get(warp.lane() & (count - 1));
+            for step in [16, 8, 4, 2, 1] {
+                if step < count {
+                    whole = combine(whole, warp.shuffle_xor(whole, step));
+                }
+            }
+            return whole;
+        }
+        let mut whole = parts.get(0);
+        for part in 1..count {
+            whole = combine(whole, parts.get(part));
+        }
+        whole
+    }
+}
+
+/// What a scan gives one thread.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Scan<T> {
+    /// The values of the threads before it.
+    pub exclusive: T,
+    /// Those and its own.
+    pub inclusive: T,
+    /// All threads' values.
+    pub total: T,
+}

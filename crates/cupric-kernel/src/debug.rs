@@ -1,0 +1,115 @@
+//! Printing, clocks and sleep.
+
+use core::fmt;
+
+use crate::Thread;
+
+/// `println!` for a kernel, given its [`Thread`]: `print_line!(t, "x = {x:.3}")`.
+///
+/// A GPU's lines appear at the next wait, and the driver keeps only the last megabyte or so.
+/// Formatting takes many registers, so this is for debugging.
+#[macro_export]
+macro_rules! print_line {
+    ($thread:expr, $($format:tt)+) => {
+        $thread.print(::core::format_args!("{}\n", ::core::format_args!($($format)+)))
+    };
+}
+
+impl Thread<'_> {
+    /// Prints to the host's standard output. See [`print_line!`](crate::print_line).
+    #[inline(always)]
+    pub fn print(&self, text: fmt::Arguments<'_>) {
+        #[cfg(target_arch = "nvptx64")]
+        gpu::print(text);
+        #[cfg(not(target_arch = "nvptx64"))]
+        self.place.fiber.print(text);
+    }
+
+    /// A count that rises with each cycle of this multiprocessor. On the CPU it counts nanoseconds.
+    #[inline(always)]
+    pub fn clock(&self) -> u64 {
+        #[cfg(target_arch = "nvptx64")]
+        return gpu::register!("%clock64");
+        #[cfg(not(target_arch = "nvptx64"))]
+        self.nanoseconds()
+    }
+
+    /// The device's time, from some fixed moment. A GPU's moves in steps of up to a microsecond.
+    #[inline(always)]
+    pub fn nanoseconds(&self) -> u64 {
+        #[cfg(target_arch = "nvptx64")]
+        return gpu::register!("%globaltimer");
+        #[cfg(not(target_arch = "nvptx64"))]
+        return self.place.fiber.time().as_nanos() as u64;
+    }
+
+    /// Pauses this thread for between no time and twice this many nanoseconds, and at most about a
+    /// millisecond.
+    #[inline(always)]
+    pub fn sleep(&self, nanoseconds: u32) {
+        let nanoseconds = nanoseconds.min(1_000_000);
+        #[cfg(target_arch = "nvptx64")]
+        // SAFETY: it only waits.
+        unsafe {
+            core::arch::asm!("nanosleep.u32 {};", in(reg32) nanoseconds, options(nomem, nostack));
+        }
+        #[cfg(not(target_arch = "nvptx64"))]
+        self.place
+            .fiber
+            .sleep(core::time::Duration::from_nanos(nanoseconds.into()));
+    }
+}
+
+#[cfg(target_arch = "nvptx64")]
+mod gpu {
+    use core::fmt::{self, Write};
+
+    macro_rules! register {
+        ($name:literal) => {{
+            let value;
+            // SAFETY: reads a special register.
+            unsafe { core::arch::asm!(concat!("mov.u64 {}, ", $name, ";"), out(reg64) value, options(nomem, nostack)) };
+            value
+        }};
+    }
+    pub(super) use register;
+
+    /// Longer text goes out in pieces, between which other threads' may come.
+    struct Line {
+        bytes: [u8; 512],
+        len: usize,
+    }
+
+    impl Line {
+        fn flush(&mut self) {
+            self.bytes[self.len] = 0;
+            self.len = 0;
+            let arguments = [self.bytes.as_ptr()];
+            // SAFETY: the format takes one string, which ends with a zero.
+            unsafe { core::arch::nvptx::vprintf(c"%s".as_ptr().cast(), arguments.as_ptr().cast()) };
+        }
+    }
+
+    impl Write for Line {
+        fn write_str(&mut self, text: &str) -> fmt::Result {
+            for byte in text.bytes().filter(|&byte| byte != 0) {
+                if self.len == self.bytes.len() - 1 {
+                    self.flush();
+                }
+                self.bytes[self.len] = byte;
+                self.len += 1;
+            }
+            Ok(())
+        }
+    }
+
+    #[inline(never)]
+    pub(super) fn print(text: fmt::Arguments<'_>) {
+        let mut line = Line {
+            bytes: [0; 512],
+            len: 0,
+        };
+        _ = line.write_fmt(text);
+        line.flush();
+    }
+}

@@ -1,0 +1,196 @@
+//! Buffers that a kernel takes a run of elements at a time, so that it checks bounds once for each.
+
+use core::iter::from_fn;
+use core::marker::PhantomData;
+use core::ops::Index;
+use core::ptr::NonNull;
+use core::slice;
+
+use crate::Thread;
+use crate::access::check_index;
+use crate::entry::Shape;
+
+/// Rows and columns that the kernel reads: `matrix[(row, column)]`, or `matrix.row(row)`.
+///
+/// The host passes `buffer.shaped(rows, columns)?`, a rectangle of one, or a pitched buffer's view.
+#[derive(Clone, Copy)]
+pub struct In2<'a, T> {
+    pub(crate) data: NonNull<T>,
+    pub(crate) shape: Shape,
+    pub(crate) borrow: PhantomData<&'a [T]>,
+}
+
+impl<'a, T> In2<'a, T> {
+    /// The number of rows.
+    #[inline(always)]
+    pub fn rows(&self) -> usize {
+        self.shape.rows
+    }
+
+    /// The number of columns.
+    #[inline(always)]
+    pub fn columns(&self) -> usize {
+        self.shape.columns
+    }
+
+    /// A row. It panics if there is none.
+    #[inline(always)]
+    #[track_caller]
+    pub fn row(&self, row: usize) -> &'a [T] {
+        check_index(row, self.shape.rows);
+        let start = self.data.as_ptr().wrapping_add(row * self.shape.stride);
+        // SAFETY: the row is inside the buffer, or empty.
+        unsafe { slice::from_raw_parts(start, self.shape.columns) }
+    }
+
+    /// An element, or `None` outside the rectangle.
+    #[inline(always)]
+    pub fn get(&self, row: usize, column: usize) -> Option<&'a T> {
+        if row < self.shape.rows {
+            self.row(row).get(column)
+        } else {
+            None
+        }
+    }
+}
+
+impl<T> Index<(usize, usize)> for In2<'_, T> {
+    type Output = T;
+
+    #[inline(always)]
+    #[track_caller]
+    fn index(&self, (row, column): (usize, usize)) -> &T {
+        &self.row(row)[column]
+    }
+}
+
+/// Rows that the kernel writes, split so that each belongs to exactly one thread.
+///
+/// The host passes `buffer.shaped_mut(rows, columns)?`. Row `i` belongs to the thread that would own
+/// element `i` of an [`Out`](crate::Out).
+pub struct Rows<'a, T> {
+    pub(crate) data: NonNull<T>,
+    pub(crate) shape: Shape,
+    pub(crate) borrow: PhantomData<&'a mut [T]>,
+}
+
+/// Like [`Rows`], for rows of varying length. The host passes `buffer.ragged_mut(&offsets)?`.
+pub struct Ragged<'a, T> {
+    pub(crate) data: NonNull<T>,
+    /// They never fall, and end within the buffer.
+    pub(crate) offsets: &'a [usize],
+    pub(crate) borrow: PhantomData<&'a mut [T]>,
+}
+
+/// Like [`Rows`], for runs of `N` elements, of which the last may be shorter.
+///
+/// The host passes `&mut buffer`. [`Wide`](crate::Wide) reads and writes a whole one at once.
+pub struct Chunks<'a, T, const N: usize> {
+    pub(crate) data: NonNull<T>,
+    pub(crate) len: usize,
+    pub(crate) borrow: PhantomData<&'a mut [T]>,
+}
+
+impl<T> Rows<'_, T> {
+    /// The number of rows in the whole buffer.
+    #[inline(always)]
+    pub fn rows(&self) -> usize {
+        self.shape.rows
+    }
+
+    /// This thread's rows, each with its number.
+    #[inline(always)]
+    pub fn mine<'s>(
+        &'s mut self,
+        thread: &Thread<'_>,
+    ) -> impl Iterator<Item = (usize, &'s mut [T])> + use<'s, T> {
+        let Shape {
+            rows,
+            columns,
+            stride,
+        } = self.shape;
+        // SAFETY: a stride is no shorter than a row.
+        unsafe {
+            runs(self.data, thread, rows, move |row| {
+                (row, row * stride, columns)
+            })
+        }
+    }
+}
+
+impl<'a, T> Ragged<'a, T> {
+    /// Where each row starts, and then where the last one ends.
+    #[inline(always)]
+    pub fn offsets(&self) -> &'a [usize] {
+        self.offsets
+    }
+
+    /// This thread's rows, each with its number.
+    #[inline(always)]
+    pub fn mine<'s>(
+        &'s mut self,
+        thread: &Thread<'_>,
+    ) -> impl Iterator<Item = (usize, &'s mut [T])> + use<'s, T> {
+        let offsets: &'s [usize] = self.offsets;
+        // SAFETY: the host has checked the offsets.
+        unsafe {
+            runs(self.data, thread, offsets.len() - 1, move |row| {
+                (row, offsets[row], offsets[row + 1] - offsets[row])
+            })
+        }
+    }
+}
+
+impl<T, const N: usize> Chunks<'_, T, N> {
+    /// The number of elements in the whole buffer.
+    #[inline(always)]
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Whether the whole buffer has no elements.
+    #[inline(always)]
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// This thread's chunks, each with the index of its first element.
+    #[inline(always)]
+    pub fn mine<'s>(
+        &'s mut self,
+        thread: &Thread<'_>,
+    ) -> impl Iterator<Item = (usize, &'s mut [T])> + use<'s, T, N> {
+        const { assert!(N > 0, "a chunk needs at least one element") };
+        let len = self.len;
+        // SAFETY: the chunks are apart, and end with the buffer.
+        unsafe {
+            runs(self.data, thread, len.div_ceil(N), move |chunk| {
+                (chunk * N, chunk * N, N.min(len - chunk * N))
+            })
+        }
+    }
+}
+
+/// A thread's share of `count` runs, each located as its label, its start and its length.
+///
+/// Safety: the runs are apart, inside the buffer, and lent for `'s`.
+#[inline(always)]
+unsafe fn runs<'s, T: 's, F: Fn(usize) -> (usize, usize, usize)>(
+    data: NonNull<T>,
+    thread: &Thread<'_>,
+    count: usize,
+    locate: F,
+) -> impl Iterator<Item = (usize, &'s mut [T])> + use<'s, T, F> {
+    let (mut next, step) = (thread.global_rank(), thread.global_count());
+    from_fn(
+        #[inline(always)]
+        move || {
+            let (label, start, len) = locate(Some(next).filter(|next| *next < count)?);
+            next = next.saturating_add(step);
+            // SAFETY: the caller's promise. No other thread has this run, and it is yielded once.
+            Some((label, unsafe {
+                slice::from_raw_parts_mut(data.as_ptr().wrapping_add(start), len)
+            }))
+        },
+    )
+}

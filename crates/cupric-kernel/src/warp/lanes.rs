@@ -1,0 +1,180 @@
+//! The steps that a warp's lanes take together. Masks and lanes count over the whole warp.
+//!
+//! Each waits for the lanes of its mask that have not ended. The caller's own must be among them.
+
+#[derive(Clone, Copy)]
+pub(super) enum Source {
+    Lane(u32),
+    Below(u32),
+    Above(u32),
+    Xor(u32),
+}
+
+#[cfg(target_arch = "nvptx64")]
+mod device {
+    use core::arch::asm;
+
+    use super::Source;
+    use crate::place::Place;
+
+    /// What one step can move.
+    pub(crate) type Word = u32;
+
+    // LLVM knows that these must not be moved or copied, which it does not know of `asm!`.
+    unsafe extern "unadjusted" {
+        #[link_name = "llvm.nvvm.shfl.sync.idx.i32"]
+        safe fn from_lane(mask: u32, word: u32, lane: u32, bounds: u32) -> u32;
+        #[link_name = "llvm.nvvm.shfl.sync.up.i32"]
+        safe fn from_below(mask: u32, word: u32, lanes: u32, bounds: u32) -> u32;
+        #[link_name = "llvm.nvvm.shfl.sync.down.i32"]
+        safe fn from_above(mask: u32, word: u32, lanes: u32, bounds: u32) -> u32;
+        #[link_name = "llvm.nvvm.shfl.sync.bfly.i32"]
+        safe fn from_xor(mask: u32, word: u32, bits: u32, bounds: u32) -> u32;
+        #[link_name = "llvm.nvvm.vote.ballot.sync"]
+        safe fn vote(mask: u32, vote: bool) -> u32;
+        #[link_name = "llvm.nvvm.match.any.sync.i32"]
+        safe fn match_any(mask: u32, word: u32) -> u32;
+        #[link_name = "llvm.nvvm.bar.warp.sync"]
+        safe fn meet(mask: u32);
+        #[link_name = "llvm.nvvm.activemask"]
+        safe fn active_mask() -> u32;
+    }
+
+    impl Place<'_> {
+        #[inline(always)]
+        pub(in crate::warp) fn lane(&self) -> u32 {
+            let lane: u32;
+            // SAFETY: reads a special register, which is below 32.
+            unsafe {
+                asm!("mov.u32 {}, %laneid;", out(reg32) lane, options(pure, nomem, nostack));
+                core::hint::assert_unchecked(lane < 32);
+            }
+            lane
+        }
+
+        #[inline(always)]
+        pub(in crate::warp) fn shuffle(
+            &self,
+            mask: u32,
+            size: u32,
+            word: Word,
+            source: Source,
+        ) -> Word {
+            let bounds = (32 - size) << 8;
+            match source {
+                Source::Lane(lane) => from_lane(mask, word, lane, bounds | 31),
+                Source::Below(lanes) => from_below(mask, word, lanes, bounds),
+                Source::Above(lanes) => from_above(mask, word, lanes, bounds | 31),
+                Source::Xor(bits) => from_xor(mask, word, bits, bounds | 31),
+            }
+        }
+
+        #[inline(always)]
+        pub(in crate::warp) fn ballot(&self, mask: u32, is_for: bool) -> u32 {
+            vote(mask, is_for)
+        }
+
+        #[inline(always)]
+        pub(in crate::warp) fn equals(&self, mask: u32, word: Word) -> u32 {
+            match_any(mask, word)
+        }
+
+        #[inline(always)]
+        pub(in crate::warp) fn sync(&self, mask: u32) {
+            meet(mask);
+        }
+
+        #[inline(always)]
+        pub(in crate::warp) fn active(&self) -> u32 {
+            active_mask()
+        }
+    }
+}
+
+#[cfg(not(target_arch = "nvptx64"))]
+mod device {
+    use super::Source;
+    use crate::entry::cpu::Wait;
+    use crate::place::Place;
+
+    pub(crate) type Word = u64;
+
+    impl Place<'_> {
+        #[inline(always)]
+        pub(in crate::warp) fn lane(&self) -> u32 {
+            self.rank % 32
+        }
+
+        /// Gives the lanes that met.
+        #[inline(always)]
+        #[track_caller]
+        fn exchange(&self, mask: u32, word: Word) -> u32 {
+            self.fiber.offer(self.rank, word);
+            self.wait(Wait::Lanes {
+                mask,
+                orders_memory: false,
+            })
+        }
+
+        #[inline(always)]
+        #[track_caller]
+        pub(in crate::warp) fn shuffle(
+            &self,
+            mask: u32,
+            size: u32,
+            word: Word,
+            source: Source,
+        ) -> Word {
+            let (met, own) = (self.exchange(mask, word), self.lane() % size);
+            let source = match source {
+                Source::Lane(lane) => lane % size,
+                Source::Below(lanes) => own.wrapping_sub(lanes),
+                Source::Above(lanes) => own + lanes,
+                Source::Xor(bits) => own ^ bits,
+            };
+            match (self.lane() - own).wrapping_add(source) {
+                lane if source < size && met >> lane & 1 == 1 => {
+                    self.fiber.offers(self.rank)[lane as usize].get()
+                }
+                _ => word,
+            }
+        }
+
+        #[inline(always)]
+        #[track_caller]
+        pub(in crate::warp) fn ballot(&self, mask: u32, is_for: bool) -> u32 {
+            self.exchange(mask, is_for.into()) & self.offering(1)
+        }
+
+        #[inline(always)]
+        #[track_caller]
+        pub(in crate::warp) fn equals(&self, mask: u32, word: Word) -> u32 {
+            self.exchange(mask, word) & self.offering(word)
+        }
+
+        #[inline(always)]
+        fn offering(&self, word: Word) -> u32 {
+            let offers = self.fiber.offers(self.rank).iter();
+            offers.rfold(0, |lanes, offer| {
+                lanes << 1 | u32::from(offer.get() == word)
+            })
+        }
+
+        #[inline(always)]
+        #[track_caller]
+        pub(in crate::warp) fn sync(&self, mask: u32) {
+            self.wait(Wait::Lanes {
+                mask,
+                orders_memory: true,
+            });
+        }
+
+        #[inline(always)]
+        #[track_caller]
+        pub(in crate::warp) fn active(&self) -> u32 {
+            self.wait(Wait::ActiveLanes)
+        }
+    }
+}
+
+pub(super) use device::Word;

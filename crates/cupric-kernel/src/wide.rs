@@ -1,0 +1,114 @@
+//! Several neighbouring elements in one access.
+
+use core::array::from_fn;
+
+use bytemuck::Pod;
+
+use crate::access::{check_range, width};
+
+/// How the GPU's caches should treat a load. The CPU ignores it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Cache {
+    /// It will not be read again, so evict it first: CUDA's `__ldcs`.
+    Streaming,
+    /// Keep it in L2 only: CUDA's `__ldcg`.
+    L2,
+}
+
+/// Accesses of up to 16 bytes to a slice, with one bounds check.
+///
+/// They are one instruction where the address is a multiple of their size, and are still right where
+/// it is not. A kernel's `&[T]` parameter is read through the read-only cache by itself.
+pub trait Wide<T>: sealed::Slice {
+    /// The `N` elements from an index on. It panics unless all are there.
+    fn load<const N: usize>(&self, index: usize) -> [T; N];
+
+    /// The same, with a hint for the caches.
+    fn load_with<const N: usize>(&self, index: usize, cache: Cache) -> [T; N];
+
+    /// Writes `N` elements from an index on. It panics unless all are there.
+    fn store<const N: usize>(&mut self, index: usize, values: [T; N]);
+}
+
+mod sealed {
+    pub trait Slice {}
+
+    impl<T> Slice for [T] {}
+}
+
+/// Whether `N` elements here take wider accesses than one does. The CPU needs no help with that.
+#[inline(always)]
+pub(crate) fn is_wide<T, const N: usize>(start: *const T) -> bool {
+    cfg!(target_arch = "nvptx64")
+        && width::<[T; N]>() > align_of::<T>()
+        && start.addr().is_multiple_of(width::<[T; N]>())
+}
+
+/// Narrow accesses that LLVM cannot fold into the wide ones, which would lose their alignment.
+const fn is_kept_apart<T, const N: usize>() -> bool {
+    cfg!(target_arch = "nvptx64") && width::<[T; N]>() > align_of::<T>()
+}
+
+impl<T: Pod> Wide<T> for [T] {
+    #[inline(always)]
+    #[track_caller]
+    fn load<const N: usize>(&self, index: usize) -> [T; N] {
+        check_range(index, N, self.len());
+        // SAFETY: the elements were just checked, and so is the alignment that is assumed.
+        unsafe {
+            let start = self.as_ptr().add(index);
+            if is_wide::<T, N>(start) {
+                core::hint::assert_unchecked(start.addr().is_multiple_of(width::<[T; N]>()));
+            } else if is_kept_apart::<T, N>() {
+                return from_fn(|offset| start.add(offset).read_volatile());
+            }
+            start.cast::<[T; N]>().read()
+        }
+    }
+
+    #[inline(always)]
+    #[track_caller]
+    fn load_with<const N: usize>(&self, index: usize, cache: Cache) -> [T; N] {
+        #[cfg(target_arch = "nvptx64")]
+        {
+            use crate::access::{l2, streaming};
+            check_range(index, N, self.len());
+            let start = self.as_ptr().wrapping_add(index);
+            // SAFETY: the elements were just checked, and their address is a multiple of the width.
+            let load = #[inline(always)]
+            |width| unsafe {
+                match cache {
+                    Cache::Streaming => streaming::load(start as u64, width),
+                    Cache::L2 => l2::load(start as u64, width),
+                }
+            };
+            if is_wide::<T, N>(start) {
+                load(width::<[T; N]>())
+            } else {
+                load(align_of::<T>().min(16))
+            }
+        }
+        #[cfg(not(target_arch = "nvptx64"))]
+        {
+            _ = cache;
+            self.load(index)
+        }
+    }
+
+    #[inline(always)]
+    #[track_caller]
+    fn store<const N: usize>(&mut self, index: usize, values: [T; N]) {
+        check_range(index, N, self.len());
+        // SAFETY: as in `load`.
+        unsafe {
+            let start = self.as_mut_ptr().add(index);
+            if is_wide::<T, N>(start) {
+                core::hint::assert_unchecked(start.addr().is_multiple_of(width::<[T; N]>()));
+            } else if is_kept_apart::<T, N>() {
+                return (0..N).for_each(|offset| start.add(offset).write_volatile(values[offset]));
+            }
+            start.cast::<[T; N]>().write(values);
+        }
+    }
+}

@@ -1,0 +1,128 @@
+//! What a kernel's thread asks of the CPU device.
+
+use std::cell::Cell;
+use std::sync::LazyLock;
+use std::time::{Duration, Instant};
+use std::{fmt, thread};
+
+use corosensei::Yielder;
+use cupric_kernel::entry::cpu::{Fiber, Line, Touch, Wait};
+
+use super::blocks::Core;
+
+/// A loop that polls up to six values fits this many reads evenly.
+const READS_PER_TURN: u32 = 60;
+
+pub(super) struct OnCoroutine<'a, 'c> {
+    core: &'a Core<'c>,
+    yielder: &'a Yielder<u32, (Wait, Line)>,
+    pub(super) has_waited: Cell<bool>,
+    polls: Cell<Polls>,
+}
+
+/// The reads by which one thread may be waiting.
+#[derive(Clone, Copy, Default)]
+struct Polls {
+    thread: ([u32; 3], u32),
+    count: u32,
+    digest: u64,
+    last_digest: u64,
+}
+
+impl<'a, 'c> OnCoroutine<'a, 'c> {
+    pub(super) fn new(core: &'a Core<'c>, yielder: &'a Yielder<u32, (Wait, Line)>) -> Self {
+        Self {
+            core,
+            yielder,
+            has_waited: Cell::new(false),
+            polls: Cell::default(),
+        }
+    }
+}
+
+impl Fiber for OnCoroutine<'_, '_> {
+    fn hand_over(&self, rank: u32) {
+        self.has_waited.set(true);
+        self.core.handed_over.set(rank);
+    }
+
+    fn yielder(&self) -> &Yielder<u32, (Wait, Line)> {
+        self.yielder
+    }
+
+    fn blame(&self, thread: [u32; 3]) {
+        self.core.blamed.set(thread);
+    }
+
+    fn offer(&self, rank: u32, word: u64) {
+        self.core.offers.made()[rank as usize].set(word);
+    }
+
+    fn offers(&self, rank: u32) -> &[Cell<u64>] {
+        &self.core.offers.shown()[rank as usize / 32 * 32..][..32]
+    }
+
+    fn poll(&self, rank: u32, address: usize, value: u64) -> Option<Wait> {
+        let (mut polls, thread) = (self.polls.get(), (self.core.block.get().index, rank));
+        if polls.thread != thread {
+            polls = Polls {
+                thread,
+                ..Polls::default()
+            };
+        }
+        polls.count += 1;
+        polls.digest = (polls.digest.rotate_left(5) ^ address as u64)
+            .wrapping_mul(0x9e37_79b9_7f4a_7c15)
+            ^ value;
+        let is_stalled = polls.digest == polls.last_digest;
+        let wait = (polls.count == READS_PER_TURN).then_some(Wait::Poll { is_stalled });
+        if wait.is_some() {
+            polls = Polls {
+                thread,
+                last_digest: polls.digest,
+                ..Polls::default()
+            };
+        }
+        self.polls.set(polls);
+        wait
+    }
+
+    fn touch(
+        &self,
+        rank: u32,
+        touch: Touch,
+        address: usize,
+        unit: usize,
+        count: usize,
+        line: Line,
+    ) {
+        if let Some(checker) = &self.core.checker {
+            let units = (0..count).map(|index| address + index * unit);
+            checker.borrow_mut().touch(rank, touch, units, line);
+        }
+    }
+
+    fn order(&self, rank: u32, is_acquire: bool) {
+        if let Some(checker) = &self.core.checker {
+            checker.borrow_mut().order(rank, is_acquire);
+        }
+    }
+
+    fn print(&self, text: fmt::Arguments<'_>) {
+        // Formatting may wait for other threads, which must not find the output locked.
+        let text = text.to_string();
+        _ = std::io::Write::write_all(&mut std::io::stdout(), text.as_bytes());
+    }
+
+    fn time(&self) -> Duration {
+        static START: LazyLock<Instant> = LazyLock::new(Instant::now);
+        START.elapsed()
+    }
+
+    fn sleep(&self, time: Duration) {
+        // The system would oversleep a short pause many times over.
+        if time >= Duration::from_micros(100) {
+            thread::sleep(time);
+        }
+    }
+}

@@ -1,0 +1,93 @@
+//! Spreads a launch's blocks over threads of the host.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::{Arc, Mutex};
+use std::thread;
+use std::time::Duration;
+
+use super::blocks::Core;
+use super::checker::Checker;
+use super::cores::{Cores, no_thread};
+use crate::Error;
+use crate::failure::Witness;
+use crate::launch::KernelLaunch;
+use crate::process::lock;
+
+/// Blocks that all run at once each take a thread of the host, and a stack for each of their own.
+pub(crate) fn most_blocks_at_once(block_threads: usize) -> usize {
+    ((16 << 10) / block_threads).min(256)
+}
+
+/// What the cores that run a launch share.
+pub(super) struct Run {
+    pub(super) launch: KernelLaunch,
+    pub(super) checker: Option<Mutex<Checker>>,
+    pub(super) patience: Duration,
+    /// The cores that are running blocks and are not stalled.
+    pub(super) busy_cores: AtomicUsize,
+    witness: Arc<Witness>,
+    has_failed: AtomicBool,
+}
+
+impl Run {
+    /// The output is void after a failure, so the rest of the launch is dropped.
+    #[inline]
+    pub(super) fn has_failed(&self) -> bool {
+        self.has_failed.load(Relaxed)
+    }
+
+    pub(super) fn fail(&self, error: Error) {
+        self.witness.hear(self.launch.number(), error);
+        self.has_failed.store(true, Relaxed);
+    }
+}
+
+pub(super) fn volume(size: [u32; 3]) -> usize {
+    size.iter().map(|&axis| axis as usize).product()
+}
+
+/// # Safety
+/// The launch's buffers are valid, and nothing races with it.
+pub(super) unsafe fn run(cores: &Cores, launch: KernelLaunch, witness: Arc<Witness>) {
+    let blocks = volume(launch.grid);
+    let run = Run {
+        launch,
+        checker: cores.is_checked.then(Mutex::default),
+        patience: cores.patience,
+        busy_cores: AtomicUsize::new(0),
+        witness,
+        has_failed: AtomicBool::new(false),
+    };
+    // SAFETY: the caller's promise.
+    unsafe {
+        if run.launch.is_cooperative {
+            all_at_once(&run, blocks);
+        } else if cores.is_checked {
+            // On one core the same fault is reported each time.
+            Core::run(&run, &mut (0..blocks));
+        } else {
+            cores.share(blocks, 1, move |pieces| {
+                Core::run(&run, &mut pieces.flatten())
+            });
+        }
+    }
+}
+
+/// Safety: as for `run`.
+unsafe fn all_at_once(run: &Run, blocks: usize) {
+    // Two of them could each hold half of the stacks that both need.
+    static TURN: Mutex<()> = Mutex::new(());
+    let _turn = lock(&TURN);
+    thread::scope(|scope| {
+        for block in 0..blocks {
+            // SAFETY: the caller's promise.
+            let started = thread::Builder::new().spawn_scoped(scope, move || unsafe {
+                Core::run(run, &mut (block..=block))
+            });
+            if let Err(reason) = started {
+                return run.fail(no_thread(reason));
+            }
+        }
+    });
+}
