@@ -12,7 +12,8 @@
         core_float_math,
         link_llvm_intrinsics,
         rustc_attrs,
-        stdarch_nvptx
+        stdarch_nvptx,
+        stmt_expr_attributes
     )
 )]
 

@@ -37,7 +37,7 @@ use crate::{Buffer, Device, Error, Result, Stream};
 /// stream.upload_into(&[3, 4], &mut x)?;
 /// graph.replay(&stream)?;
 /// assert_eq!(y.to_vec()?, [3, 4]);
-/// # cupric::Result::Ok(())
+/// # Ok::<(), cupric::Error>(())
 /// ```
 pub struct Graph {
     id: u64,
