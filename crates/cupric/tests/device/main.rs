@@ -1,8 +1,10 @@
 //! The suite that runs on the best device. Tests that need a GPU are ignored without one.
 
+mod atomics;
 mod buffers;
 mod callbacks;
 mod casts;
+mod checker;
 mod constants;
 #[cfg(feature = "cudart")]
 mod cudart;
@@ -17,7 +19,9 @@ mod model;
 mod nvrtc;
 mod ordering;
 mod panics;
+mod parameters;
 mod pools;
 mod process;
 mod ptx;
 mod support;
+mod warps;

@@ -3,7 +3,7 @@
 use crate::{language, support};
 
 #[track_caller]
-fn entry(ptx: Option<&'static str>, name: &str) -> &'static str {
+pub(crate) fn entry(ptx: Option<&'static str>, name: &str) -> &'static str {
     let ptx = ptx.expect("there is no PTX; run `rustup component add rust-src`");
     let (_, entry) = ptx.split_once(&format!(".entry {name}(")).unwrap();
     entry.split_once("\n}").unwrap().0
