@@ -7,7 +7,8 @@ use crate::Thread;
 /// `println!` for a kernel, given its [`Thread`]: `print_line!(t, "x = {x:.3}")`.
 ///
 /// A GPU's lines appear at the next wait, and the driver keeps only the last megabyte or so.
-/// Formatting takes many registers, so this is for debugging.
+/// This is for debugging: it takes seconds to load, and has the driver keep 8 KiB of stack for every
+/// thread that the GPU can hold.
 #[macro_export]
 macro_rules! print_line {
     ($thread:expr, $($format:tt)+) => {

@@ -1,8 +1,8 @@
-use core::hint::assert_unchecked;
 use core::marker::PhantomData;
 use core::ptr::NonNull;
 
 use crate::entry::Shape;
+use crate::wide::write_aligned;
 
 /// This thread's `ROWS` × `COLUMNS` piece of a 2-D buffer that the kernel writes.
 ///
@@ -70,10 +70,7 @@ impl<T: Copy, const ROWS: usize, const COLUMNS: usize> Tile<'_, T, ROWS, COLUMNS
         if is_wide && (rows as usize, columns as usize) == (ROWS, COLUMNS) {
             for (row, values) in values.iter().enumerate() {
                 // SAFETY: the whole row is this thread's, and it starts at a multiple of 16.
-                unsafe {
-                    assert_unchecked(row_start(row).addr().is_multiple_of(16));
-                    row_start(row).cast::<[T; COLUMNS]>().write(*values);
-                }
+                unsafe { write_aligned(row_start(row).cast(), *values) };
             }
             return;
         }

@@ -50,6 +50,36 @@ const fn is_kept_apart<T, const N: usize>() -> bool {
     cfg!(target_arch = "nvptx64") && width::<[T; N]>() > align_of::<T>()
 }
 
+/// Runs `$body` with `$aligned` as a wrapper whose alignment is `T`'s width. LLVM takes no other hint.
+macro_rules! with_alignment {
+    ($aligned:ident => $body:expr) => {
+        with_alignment!($aligned => $body, 1 1, 2 2, 4 4, 8 8, _ 16)
+    };
+    ($aligned:ident => $body:expr, $($width:tt $align:literal),+) => {
+        match const { width::<T>() } {
+            $($width => {
+                #[repr(C, align($align))]
+                struct $aligned<T>(T);
+                $body
+            })+
+        }
+    };
+}
+
+/// Safety: the address holds a `T`, and is a multiple of its width.
+#[inline(always)]
+unsafe fn read_aligned<T>(address: *const T) -> T {
+    // SAFETY: the caller's promise. The size is a multiple of the width, so nothing is added.
+    with_alignment!(Aligned => unsafe { address.cast::<Aligned<T>>().read().0 })
+}
+
+/// Safety: as for `read_aligned`.
+#[inline(always)]
+pub(crate) unsafe fn write_aligned<T>(address: *mut T, value: T) {
+    // SAFETY: as in `read_aligned`.
+    with_alignment!(Aligned => unsafe { address.cast::<Aligned<T>>().write(Aligned(value)) });
+}
+
 impl<T: Pod> Wide<T> for [T] {
     #[inline(always)]
     #[track_caller]
@@ -59,7 +89,7 @@ impl<T: Pod> Wide<T> for [T] {
         unsafe {
             let start = self.as_ptr().add(index);
             if is_wide::<T, N>(start) {
-                core::hint::assert_unchecked(start.addr().is_multiple_of(width::<[T; N]>()));
+                return read_aligned(start.cast());
             } else if is_kept_apart::<T, N>() {
                 return from_fn(|offset| start.add(offset).read_volatile());
             }
@@ -104,7 +134,7 @@ impl<T: Pod> Wide<T> for [T] {
         unsafe {
             let start = self.as_mut_ptr().add(index);
             if is_wide::<T, N>(start) {
-                core::hint::assert_unchecked(start.addr().is_multiple_of(width::<[T; N]>()));
+                return write_aligned(start.cast(), values);
             } else if is_kept_apart::<T, N>() {
                 return (0..N).for_each(|offset| start.add(offset).write_volatile(values[offset]));
             }

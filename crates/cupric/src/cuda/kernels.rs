@@ -8,11 +8,10 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 use cupric_kernel::entry::{Header, WIDE_BLOCK, WIDE_RUN};
 use cupric_sys::driver::{
     CU_LAUNCH_PARAM_BUFFER_POINTER, CU_LAUNCH_PARAM_BUFFER_SIZE, CU_LAUNCH_PARAM_END, CUfunc_st,
-    CUfunction_attribute, CUlaunchAttribute, CUlaunchAttributeID, CUlaunchConfig, CUmod_st,
-    CUstream, Driver,
+    CUfunction_attribute, CUlimit, CUmod_st, CUstream, Driver,
 };
 
-use super::{Context, Handle, module};
+use super::{Context, Handle, module, output, parameters};
 use crate::launch::generated::{KERNEL_NUMBER_BITS, Kernel};
 use crate::launch::{Code, KernelLaunch, RESERVED_SHARED_BYTES};
 use crate::process::lock;
@@ -22,6 +21,9 @@ use crate::{Error, ErrorKind, Result};
 /// than wide accesses gain.
 pub(crate) const FEWEST_WIDE_ELEMENTS: usize = 1 << 18;
 
+/// The driver cannot work out the stack behind a call through a pointer, and its 1 KiB is too
+/// little for formatting.
+const INDIRECT_STACK_BYTES: usize = 8 << 10;
 const PAGE: usize = 1 << (KERNEL_NUMBER_BITS / 2);
 
 pub(super) struct Loaded {
@@ -81,6 +83,17 @@ impl Context {
         // SAFETY: the function is loaded.
         unsafe { call!(driver.cuFuncSetAttribute(plain.0, attribute, most as i32)) }?;
 
+        if ptx.contains(".callprototype") {
+            let limit = CUlimit::STACK_SIZE;
+            // SAFETY: the pointer is valid for one write.
+            unsafe {
+                if output(|bytes| call!(driver.cuCtxGetLimit(bytes, limit)))? < INDIRECT_STACK_BYTES
+                {
+                    call!(driver.cuCtxSetLimit(limit, INDIRECT_STACK_BYTES))?;
+                }
+            }
+        }
+
         let page = self.loaded.entries[kernel.number() / PAGE].get_or_init(page);
         Ok(*page[kernel.number() % PAGE].get_or_init(|| Entries { plain, wide }))
     }
@@ -125,7 +138,6 @@ pub(crate) struct Dispatch<'a> {
     pub(crate) grid: [u32; 3],
     pub(crate) block: [u32; 3],
     pub(crate) shared_bytes: u32,
-    pub(crate) is_cooperative: bool,
     pub(crate) arguments: &'a [u8],
 }
 
@@ -144,7 +156,6 @@ impl Dispatch<'_> {
             grid: launch.grid,
             block: launch.block,
             shared_bytes: launch.shared_bytes as u32,
-            is_cooperative: launch.is_cooperative,
             arguments: &launch.arguments,
         };
         let len = launch.wide_len;
@@ -170,6 +181,31 @@ impl Dispatch<'_> {
         }
     }
 
+    /// Launches a kernel's one dispatch with all blocks at once.
+    ///
+    /// # Safety
+    /// As for [`launch`](Self::launch).
+    pub(super) unsafe fn launch_cooperative(
+        &self,
+        kernel: &Kernel,
+        driver: &Driver,
+        stream: CUstream,
+    ) -> Result<()> {
+        let starts = (kernel.id.1).get_or_init(|| {
+            parameters::starts(kernel.module.ptx.unwrap_or_default(), kernel.entry)
+        });
+        let pointer = |&start: &usize| self.arguments[start..].as_ptr().cast_mut().cast();
+        let mut pointers: Vec<_> = starts.iter().map(pointer).collect();
+        let (function, [gx, gy, gz], [bx, by, bz]) = (self.function.0, self.grid, self.block);
+        let (shared, arguments) = (self.shared_bytes, pointers.as_mut_ptr());
+        // SAFETY: the caller's promise.
+        unsafe {
+            call!(driver.cuLaunchCooperativeKernel(
+                function, gx, gy, gz, bx, by, bz, shared, stream, arguments
+            ))
+        }
+    }
+
     /// # Safety
     /// The arguments are the function's, and what they point to stays valid until it has run.
     #[inline(always)]
@@ -184,27 +220,6 @@ impl Dispatch<'_> {
             CU_LAUNCH_PARAM_END,
         ];
         let extra = extra.as_mut_ptr();
-        if self.is_cooperative {
-            let mut attribute = CUlaunchAttribute {
-                id: CUlaunchAttributeID::COOPERATIVE,
-                ..Default::default()
-            };
-            attribute.value.cooperative = 1;
-            let config = CUlaunchConfig {
-                gridDimX: gx,
-                gridDimY: gy,
-                gridDimZ: gz,
-                blockDimX: bx,
-                blockDimY: by,
-                blockDimZ: bz,
-                sharedMemBytes: shared,
-                hStream: stream,
-                attrs: &mut attribute,
-                numAttrs: 1,
-            };
-            // SAFETY: the caller's promise.
-            return unsafe { call!(driver.cuLaunchKernelEx(&config, function, null_mut(), extra)) };
-        }
         // SAFETY: the caller's promise.
         unsafe {
             call!(driver.cuLaunchKernel(

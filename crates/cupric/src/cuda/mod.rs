@@ -16,6 +16,7 @@ mod kernels;
 mod memory;
 mod module;
 mod panics;
+mod parameters;
 mod peer;
 mod pool;
 mod repeat;

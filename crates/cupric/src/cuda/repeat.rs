@@ -27,7 +27,6 @@ impl Context {
             grid: [step.div_ceil(BLOCK) as u32, 1, 1],
             block: [BLOCK as u32, 1, 1],
             shared_bytes: 0,
-            is_cooperative: false,
             arguments: bytemuck::bytes_of(&[to as usize, width, period, count, step]),
         })
     }

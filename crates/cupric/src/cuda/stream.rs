@@ -148,7 +148,10 @@ impl Stream {
                 Command::Nothing => Ok(()),
                 Command::Kernel(ref kernel) => {
                     self.copy_constants(driver, kernel)?;
-                    Dispatch::each_of(kernel, launch)
+                    Dispatch::each_of(kernel, |dispatch| match kernel.is_cooperative {
+                        true => dispatch.launch_cooperative(kernel.kernel, driver, stream),
+                        false => launch(dispatch),
+                    })
                 }
                 Command::Repeat { to, period, bytes } => {
                     self.context.repeat(to, period, bytes, launch)

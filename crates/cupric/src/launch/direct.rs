@@ -41,7 +41,6 @@ pub(super) unsafe fn launch<const BUFFERS: usize>(
                 grid: geometry.grid.map(|blocks| blocks as u32),
                 block: geometry.block.map(|threads| threads as u32),
                 shared_bytes: kernel.shared_bytes as u32,
-                is_cooperative: false,
                 arguments,
             };
             // SAFETY: the caller's promise, and the queue has the buffers to itself.

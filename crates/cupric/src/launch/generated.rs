@@ -2,9 +2,9 @@
 
 #![allow(missing_docs)]
 
-use std::sync::Mutex;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::{Mutex, OnceLock};
 
 use cupric_kernel::entry::cpu::{Body, Entry, run_fast, run_general};
 
@@ -51,13 +51,13 @@ pub struct Kernel {
     pub id: KernelId,
 }
 
-/// One more than the kernel's number, or 0 before its first launch.
+/// One more than the kernel's number, or 0 before its first launch, and where its parameters start.
 #[derive(Default)]
-pub struct KernelId(AtomicUsize);
+pub struct KernelId(AtomicUsize, pub(crate) OnceLock<Box<[usize]>>);
 
 impl KernelId {
     pub const fn new() -> Self {
-        Self(AtomicUsize::new(0))
+        Self(AtomicUsize::new(0), OnceLock::new())
     }
 }
 

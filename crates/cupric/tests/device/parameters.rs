@@ -164,6 +164,7 @@ fn wide_accesses_are_right_at_every_alignment() -> Result<()> {
     ] {
         assert!(entry.contains(wide), "no {wide} in {entry}");
     }
+    assert_eq!(entry.matches("st.global.v").count(), 2, "{entry}");
     let (stream, xs, ys) = (stream(), random(1010, 1), random(1010, 2));
     for [a, b, c] in [
         [0, 0, 0],
