@@ -115,6 +115,8 @@ state_space!(constant, "const", u32, reg32, nomem);
 state_space!(global, "global", u64, reg64, nomem);
 // These take any slice, which may be one that the optimiser knows.
 #[cfg(target_arch = "nvptx64")]
+state_space!(cached, "ca", u64, reg64, readonly);
+#[cfg(target_arch = "nvptx64")]
 state_space!(streaming, "cs", u64, reg64, readonly);
 #[cfg(target_arch = "nvptx64")]
 state_space!(l2, "cg", u64, reg64, readonly);

@@ -141,7 +141,7 @@ impl Thread<'_> {
         let warp = self.warp();
         if count > 4 && self.thread_count() == 32 * count.next_power_of_two() {
             let mut whole = parts.get(warp.lane() & (count - 1));
-            for step in [16, 8, 4, 2, 1] {
+            for &step in &[16, 8, 4, 2, 1] {
                 if step < count {
                     whole = combine(whole, warp.shuffle_xor(whole, step));
                 }

@@ -8,6 +8,7 @@ use crate::access::{check_index, check_range, global};
 use crate::place::Place;
 #[cfg(not(target_arch = "nvptx64"))]
 use crate::place::Touch;
+use crate::wide::distance;
 use crate::{Atomic, AtomicElement};
 
 /// A buffer that any thread may read and write at any index.
@@ -67,13 +68,48 @@ impl<'a, T: Pod> Cells<'a, T> {
         unsafe { self.write(self.slice(index, N).data.as_ptr(), values) };
     }
 
+    /// Writes runs where [`Wide::load_runs`](crate::Wide::load_runs) reads them, leaving out all that
+    /// lies past the end.
+    #[inline(always)]
+    #[track_caller]
+    pub fn store_runs<const N: usize, const RUNS: usize>(
+        &self,
+        index: usize,
+        step: usize,
+        runs: [[T; N]; RUNS],
+    ) {
+        const { assert!(N > 0 && RUNS > 0, "there must be something to write") };
+        let (start, left) = (
+            self.as_ptr().wrapping_add(index),
+            self.len.saturating_sub(index),
+        );
+        #[cfg(target_arch = "nvptx64")]
+        if (distance(RUNS - 1, N - 1, step) < left) & crate::wide::are_aligned::<T, N>(start, step)
+        {
+            for (run, values) in runs.iter().enumerate() {
+                let width = crate::access::width::<[T; N]>();
+                // SAFETY: the last run is in bounds, and each starts at a multiple of the width.
+                unsafe { global::store(start.add(run * step) as u64, width, *values) };
+            }
+            return;
+        }
+        for (run, values) in runs.iter().enumerate() {
+            for (offset, value) in values.iter().enumerate() {
+                if distance(run, offset, step) < left {
+                    // SAFETY: the element is in bounds.
+                    unsafe { self.write(start.add(run * step + offset), [*value]) };
+                }
+            }
+        }
+    }
+
     /// The `len` elements from an index on, such as a row. A loop up to its length needs no more checks.
     #[inline(always)]
     #[track_caller]
     pub fn slice(&self, index: usize, len: usize) -> Self {
         check_range(index, len, self.len);
-        // SAFETY: the range was just checked.
         Self {
+            // SAFETY: the range was just checked.
             data: unsafe { self.data.add(index) },
             len,
             ..*self

@@ -6,9 +6,12 @@ use core::ops::Index;
 use core::ptr::NonNull;
 use core::slice;
 
+use bytemuck::Pod;
+
 use crate::Thread;
 use crate::access::check_index;
 use crate::entry::Shape;
+use crate::wide::read_runs;
 
 /// Rows and columns that the kernel reads: `matrix[(row, column)]`, or `matrix.row(row)`.
 ///
@@ -41,6 +44,46 @@ impl<'a, T> In2<'a, T> {
         let start = self.data.as_ptr().wrapping_add(row * self.shape.stride);
         // SAFETY: the row is inside the buffer, or empty.
         unsafe { slice::from_raw_parts(start, self.shape.columns) }
+    }
+
+    /// A column's elements, from the top down. It panics if there is none.
+    #[inline(always)]
+    #[track_caller]
+    pub fn column(&self, column: usize) -> impl ExactSizeIterator<Item = &'a T> + use<'a, T> {
+        check_index(column, self.shape.columns);
+        let (top, stride) = (self.data.as_ptr().wrapping_add(column), self.shape.stride);
+        // SAFETY: the row and the column are inside the buffer.
+        (0..self.shape.rows).map(move |row| unsafe { &*top.add(row * stride) })
+    }
+
+    /// The `ROWS` × `COLUMNS` elements from a place on, with `fill` for those outside the rectangle.
+    /// Like [`Wide::load_runs`](crate::Wide::load_runs), it checks once and loads widely.
+    #[inline(always)]
+    pub fn piece<const ROWS: usize, const COLUMNS: usize>(
+        &self,
+        row: usize,
+        column: usize,
+        fill: T,
+    ) -> [[T; COLUMNS]; ROWS]
+    where
+        T: Pod,
+    {
+        let Shape {
+            rows,
+            columns,
+            stride,
+        } = self.shape;
+        let (rows, columns) = (rows.saturating_sub(row), columns.saturating_sub(column));
+        let start = self
+            .data
+            .as_ptr()
+            .wrapping_add(row.wrapping_mul(stride).wrapping_add(column));
+        // SAFETY: that many rows and columns follow the start.
+        unsafe {
+            read_runs(start, stride, fill, |row, column| {
+                (row < rows) & (column < columns)
+            })
+        }
     }
 
     /// An element, or `None` outside the rectangle.

@@ -72,6 +72,12 @@ impl<T: Copy, const ROWS: usize, const COLUMNS: usize> Tile<'_, T, ROWS, COLUMNS
                 // SAFETY: the whole row is this thread's, and it starts at a multiple of 16.
                 unsafe { write_aligned(row_start(row).cast(), *values) };
             }
+            // Without it, LLVM splits the last wide store to share its end with the narrow ones.
+            #[cfg(target_arch = "nvptx64")]
+            // SAFETY: it does nothing.
+            unsafe {
+                core::arch::asm!("", options(nostack));
+            }
             return;
         }
         for (row, values) in values.iter().enumerate() {

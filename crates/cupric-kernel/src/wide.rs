@@ -27,6 +27,15 @@ pub trait Wide<T>: sealed::Slice {
     /// The same, with a hint for the caches.
     fn load_with<const N: usize>(&self, index: usize, cache: Cache) -> [T; N];
 
+    /// `RUNS` runs of `N` elements, each starting `step` after the last, with `fill` for all that
+    /// lies past the end. No check comes between the loads, so they are all in flight at once.
+    fn load_runs<const N: usize, const RUNS: usize>(
+        &self,
+        index: usize,
+        step: usize,
+        fill: T,
+    ) -> [[T; N]; RUNS];
+
     /// Writes `N` elements from an index on. It panics unless all are there.
     fn store<const N: usize>(&mut self, index: usize, values: [T; N]);
 }
@@ -80,6 +89,65 @@ pub(crate) unsafe fn write_aligned<T>(address: *mut T, value: T) {
     with_alignment!(Aligned => unsafe { address.cast::<Aligned<T>>().write(Aligned(value)) });
 }
 
+/// Whether runs that are `step` elements apart all start where their widest access can.
+#[inline(always)]
+pub(crate) fn are_aligned<T, const N: usize>(start: *const T, step: usize) -> bool {
+    !is_kept_apart::<T, N>()
+        || is_wide::<T, N>(start)
+            & step
+                .wrapping_mul(size_of::<T>())
+                .is_multiple_of(width::<[T; N]>())
+}
+
+/// How far the place `offset` of a run lies from the start of the first.
+#[inline(always)]
+pub(crate) fn distance(run: usize, offset: usize, step: usize) -> usize {
+    run.saturating_mul(step).saturating_add(offset)
+}
+
+/// Reads the elements of runs for which `has(run, offset)` holds.
+///
+/// Safety: those can be read, and so can all others if `has` holds for the very last.
+#[inline(always)]
+pub(crate) unsafe fn read_runs<T: Pod, const N: usize, const RUNS: usize>(
+    start: *const T,
+    step: usize,
+    fill: T,
+    has: impl Fn(usize, usize) -> bool,
+) -> [[T; N]; RUNS] {
+    const { assert!(N > 0 && RUNS > 0, "there must be something to read") };
+    let mut runs = [[fill; N]; RUNS];
+    if has(RUNS - 1, N - 1) & are_aligned::<T, N>(start, step) {
+        for (run, values) in runs.iter_mut().enumerate() {
+            // SAFETY: the caller's promise. Where the alignment matters, it was just checked.
+            *values = unsafe {
+                match is_kept_apart::<T, N>() {
+                    true => read_aligned(start.add(run * step).cast()),
+                    false => start.add(run * step).cast::<[T; N]>().read(),
+                }
+            };
+        }
+        return runs;
+    }
+    for (run, values) in runs.iter_mut().enumerate() {
+        for (offset, value) in values.iter_mut().enumerate() {
+            if has(run, offset) {
+                // SAFETY: the caller's promise. As PTX, it cannot be folded into the wide loads.
+                *value = unsafe {
+                    let element = start.add(run * step + offset);
+                    #[cfg(target_arch = "nvptx64")]
+                    {
+                        crate::access::cached::load(element as u64, align_of::<T>().min(16))
+                    }
+                    #[cfg(not(target_arch = "nvptx64"))]
+                    element.read()
+                };
+            }
+        }
+    }
+    runs
+}
+
 impl<T: Pod> Wide<T> for [T] {
     #[inline(always)]
     #[track_caller]
@@ -123,6 +191,25 @@ impl<T: Pod> Wide<T> for [T] {
         {
             _ = cache;
             self.load(index)
+        }
+    }
+
+    #[inline(always)]
+    fn load_runs<const N: usize, const RUNS: usize>(
+        &self,
+        index: usize,
+        step: usize,
+        fill: T,
+    ) -> [[T; N]; RUNS] {
+        let (start, left) = (
+            self.as_ptr().wrapping_add(index),
+            self.len().saturating_sub(index),
+        );
+        // SAFETY: `left` elements follow the start, and none lies further than the very last.
+        unsafe {
+            read_runs(start, step, fill, |run, offset| {
+                distance(run, offset, step) < left
+            })
         }
     }
 
