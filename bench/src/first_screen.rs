@@ -12,6 +12,7 @@ use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
 
 use crate::measure::{Times, alternate, on_device, on_host, random_floats};
+use crate::patterns::{Contest, ensure_equal};
 
 /// A power of two, so that the peer's fused multiply-add rounds as our two steps do.
 const A: f32 = 0.5;
@@ -58,6 +59,28 @@ pub(crate) fn against_pytorch(device: &Device) -> Result<Times> {
         fs::read(folder.path().join("y"))? == bytemuck::cast_slice::<_, u8>(&y.to_vec()?),
         "the results differ"
     );
+    Ok(times)
+}
+
+pub(crate) fn against_cuda_cpp(device: &Device) -> Result<Times> {
+    const LEN: usize = 1 << 28;
+    let contest = Contest::new(device, include_str!("../peers/saxpy.cu"), c"saxpy")?;
+    let stream = &contest.stream;
+    let x = stream.upload(&random_floats(LEN, 1))?;
+    let mut ours = stream.upload(&random_floats(LEN, 2))?;
+    let theirs = ours.try_clone()?;
+    let arguments = [
+        A.to_bits() as usize,
+        x.as_raw().addr(),
+        theirs.as_raw().addr(),
+        LEN,
+    ];
+    let times = contest.time(
+        || kernels::saxpy(stream.over(LEN), A, &x, &mut ours),
+        // SAFETY: these are the kernel's arguments, with their true sizes.
+        || unsafe { contest.launch([LEN / 1024, 1], [256, 1], arguments) },
+    )?;
+    ensure_equal(&ours, &theirs)?;
     Ok(times)
 }
 

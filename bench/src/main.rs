@@ -11,6 +11,7 @@ mod launch;
 mod matmul;
 mod measure;
 mod memory;
+mod patterns;
 
 use std::process::ExitCode;
 
@@ -54,6 +55,13 @@ const ROWS: &[Row] = &[
         first_screen::against_pytorch,
     ),
     on_gpu("kernel.matmul_tiled", CUDA_CPP, matmul::run),
+    on_gpu("kernel.saxpy", CUDA_CPP, first_screen::against_cuda_cpp),
+    on_gpu("kernel.reduce", CUDA_CPP, patterns::reduce::run),
+    on_gpu("kernel.scan", CUDA_CPP, patterns::scan::run),
+    on_gpu("kernel.histogram", CUDA_CPP, patterns::histogram::run),
+    on_gpu("kernel.transpose", CUDA_CPP, patterns::transpose::run),
+    on_gpu("kernel.matmul_naive", CUDA_CPP, patterns::matmul_naive::run),
+    on_gpu("kernel.stencil", CUDA_CPP, patterns::stencil::run),
     on_cpu("cpu.saxpy", "rayon loop", first_screen::against_rayon),
     on_cpu("cpu.barrier", "bare coroutine switches", cpu::barrier),
     on_gpu("upload.vec", "cudarc", memory::upload_large),
