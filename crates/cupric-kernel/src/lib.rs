@@ -10,15 +10,24 @@
         abi_unadjusted,
         asm_experimental_arch,
         core_float_math,
+        core_intrinsics,
+        f16,
+        funnel_shifts,
         link_llvm_intrinsics,
+        repr_simd,
         rustc_attrs,
         stdarch_nvptx,
         stmt_expr_attributes
     )
 )]
 
+// For the CPU's square root, rounding and fused multiply-add.
+#[cfg(not(target_arch = "nvptx64"))]
+extern crate std;
+
 mod access;
 mod atomic;
+pub mod bits;
 mod block;
 mod cells;
 mod constant;
@@ -28,7 +37,10 @@ mod dim;
 pub mod entry;
 mod float;
 mod grid;
+mod half;
+pub mod math;
 mod out;
+mod philox;
 mod place;
 mod rows;
 mod shared;
@@ -37,6 +49,7 @@ mod tile;
 mod warp;
 mod wide;
 
+pub use self::half::{Bf16, Bf16x2, F16, F16x2};
 pub use atomic::{Atomic, AtomicElement, AtomicInteger, Scope};
 pub use block::Scan;
 pub use cells::Cells;
@@ -45,6 +58,7 @@ pub use dim::Dim3;
 pub use float::{Float, remainder};
 pub use grid::Grid;
 pub use out::{Out, Out2};
+pub use philox::Philox;
 pub use rows::{Chunks, In2, Ragged, Rows};
 pub use shared::{Shared, SharedSlice};
 pub use thread::Thread;

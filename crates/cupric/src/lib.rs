@@ -75,6 +75,7 @@ pub mod kernel {
         In2, Out, Out2, Ragged, Rows, Scan, Scope, Shared, SharedSlice, Thread, Tile, Warp, Wide,
         print_line, remainder,
     };
+    pub use cupric_kernel::{Bf16, Bf16x2, F16, F16x2, Philox, bits, math};
     /// Marks a function of a [`#[cupric::kernels]`](crate::kernels) module as a kernel.
     ///
     /// `#[kernel(block = 256)]` or `#[kernel(block = [16, 16])]` fixes the size of its blocks.

@@ -14,6 +14,9 @@ mod host_memory;
 mod interop;
 mod language;
 mod launches;
+mod maths;
+mod maths_bits;
+mod maths_half;
 mod model;
 #[cfg(feature = "nvrtc")]
 mod nvrtc;

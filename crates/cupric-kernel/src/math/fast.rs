@@ -1,0 +1,69 @@
+//! Approximations that take the GPU one or two instructions.
+//!
+//! The GPU treats subnormal arguments and results as zero. The CPU device computes the accurate
+//! function instead, so the two agree only within the stated errors.
+
+#[cfg(not(target_arch = "nvptx64"))]
+use crate::math;
+
+macro_rules! approximate {
+    ($($(#[$doc:meta])* $name:ident($($argument:ident),+) = $intrinsic:literal or $cpu:expr;)*) => {$(
+        $(#[$doc])*
+        #[inline(always)]
+        pub fn $name($($argument: f32),+) -> f32 {
+            #[cfg(target_arch = "nvptx64")]
+            {
+                unsafe extern "C" {
+                    #[link_name = $intrinsic]
+                    safe fn intrinsic($($argument: f32),+) -> f32;
+                }
+                intrinsic($($argument),+)
+            }
+            #[cfg(not(target_arch = "nvptx64"))]
+            $cpu
+        }
+    )*};
+}
+
+approximate! {
+    /// The sine, within 10⁻⁶ from -π to π. The error grows with `|x|`.
+    sin(x) = "llvm.nvvm.sin.approx.ftz.f" or math::sin(x);
+    /// The cosine, within 10⁻⁶ from -π to π. The error grows with `|x|`.
+    cos(x) = "llvm.nvvm.cos.approx.ftz.f" or math::cos(x);
+    /// 2 to the power `x`, within 3 ulps.
+    exp2(x) = "llvm.nvvm.ex2.approx.ftz.f32" or math::exp2(x);
+    /// The logarithm to base 2, within 3 × 10⁻⁷ times the larger of 1 and the result.
+    log2(x) = "llvm.nvvm.lg2.approx.ftz.f" or math::log2(x);
+    /// The square root, within 2 ulps.
+    sqrt(x) = "llvm.nvvm.sqrt.approx.ftz.f" or x.sqrt();
+    /// `1 / sqrt(x)`, within 3 ulps.
+    rsqrt(x) = "llvm.nvvm.rsqrt.approx.ftz.f" or x.sqrt().recip();
+    /// `1 / x`, within 2 ulps.
+    recip(x) = "llvm.nvvm.rcp.approx.ftz.f" or x.recip();
+    /// `x / y`, within 3 ulps while `|y|` is at most 2¹²⁶.
+    div(x, y) = "llvm.nvvm.div.approx.ftz.f" or x / y;
+}
+
+/// `e` to the power `x`, within `3 + 1.5 |x|` ulps.
+#[inline(always)]
+pub fn exp(x: f32) -> f32 {
+    exp2(x * core::f32::consts::LOG2_E)
+}
+
+/// The natural logarithm, within 4 × 10⁻⁷ times the larger of 1 and the result.
+#[inline(always)]
+pub fn ln(x: f32) -> f32 {
+    log2(x) * core::f32::consts::LN_2
+}
+
+/// A positive `x` to the power `y`, as `exp2(y * log2(x))`.
+#[inline(always)]
+pub fn powf(x: f32, y: f32) -> f32 {
+    exp2(y * log2(x))
+}
+
+/// The hyperbolic tangent, within 10⁻⁶. It takes five instructions.
+#[inline(always)]
+pub fn tanh(x: f32) -> f32 {
+    recip(exp2(x * (2.0 * core::f32::consts::LOG2_E)) + 1.0).mul_add(-2.0, 1.0)
+}
