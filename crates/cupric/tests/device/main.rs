@@ -26,5 +26,6 @@ mod parameters;
 mod pools;
 mod process;
 mod ptx;
+mod runs;
 mod support;
 mod warps;
