@@ -72,10 +72,10 @@ fn main() -> cupric::Result<()> {
     let x = stream.upload(&values)?;
 
     let mut elapsed = stream.filled(2, u64::MAX)?;
-    kernels::nap(stream.grid(1, 1), 50_000, &mut elapsed)?;
+    kernels::nap(stream.grid(1, 1), 200_000, &mut elapsed)?;
     let elapsed = elapsed.to_vec()?;
     println!(
-        "A sleep of 50 µs took {} ticks, or {} ns.",
+        "A sleep of 200 µs took {} ticks, or {} ns.",
         elapsed[0], elapsed[1]
     );
     assert!(!elapsed.contains(&u64::MAX));

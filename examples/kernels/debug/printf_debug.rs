@@ -28,7 +28,7 @@ mod kernels {
                 let (block, bits) = (t.block_index(), (x as f32).to_bits());
                 print_line!(
                     t,
-                    "block {block}, x[{i:3}] = {x:+.3} ({bits:#010x}, {sign:?}, {size}), cubed {y:.2e}"
+                    "block {block}, x[{i:3}] = {x:+.3} ({bits:#010x}, {sign:?}, {size}), cubed {y:.6}"
                 );
             }
         }
