@@ -62,6 +62,7 @@ const ROWS: &[Row] = &[
     on_gpu("kernel.transpose", CUDA_CPP, patterns::transpose::run),
     on_gpu("kernel.matmul_naive", CUDA_CPP, patterns::matmul_naive::run),
     on_gpu("kernel.stencil", CUDA_CPP, patterns::stencil::run),
+    on_gpu("kernel.softmax", CUDA_CPP, patterns::softmax::run),
     on_cpu("cpu.saxpy", "rayon loop", first_screen::against_rayon),
     on_cpu("cpu.barrier", "bare coroutine switches", cpu::barrier),
     on_gpu("upload.vec", "cudarc", memory::upload_large),

@@ -5,6 +5,7 @@ pub(crate) mod histogram;
 pub(crate) mod matmul_naive;
 pub(crate) mod reduce;
 pub(crate) mod scan;
+pub(crate) mod softmax;
 pub(crate) mod stencil;
 pub(crate) mod transpose;
 
