@@ -82,10 +82,8 @@ pub(crate) fn alloc(device: &Device) -> Result<Times> {
     };
     let theirs = || {
         // SAFETY: the contents are never read.
-        ensure!(
-            unsafe { peer.alloc::<u8>(BYTES) }?.len() == BYTES,
-            "the size is wrong"
-        );
+        let buffer = unsafe { peer.alloc::<u8>(BYTES) }?;
+        ensure!(buffer.len() == BYTES, "the size is wrong");
         Ok(())
     };
     // Neither side waits, at which cudarc's pool would give its memory back.

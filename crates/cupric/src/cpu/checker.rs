@@ -17,14 +17,16 @@ use crate::process::lock;
 use crate::{Error, ErrorKind, Result};
 
 type Time = u64;
+/// A block, or one thread of it.
+type Releaser = (usize, Option<u32>);
 
 /// What all blocks of a launch share.
 #[derive(Default)]
 pub(super) struct Checker {
     now: Time,
     global: HashMap<usize, Vec<Access>>,
-    /// For a block, or one thread of it: up to when its accesses were released, and when that was.
-    releases: HashMap<(usize, Option<u32>), Vec<(Time, Time)>>,
+    /// Up to when accesses were released, and when that was.
+    releases: HashMap<Releaser, Vec<(Time, Time)>>,
 }
 
 #[derive(Clone, Copy)]
