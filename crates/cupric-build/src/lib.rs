@@ -14,6 +14,7 @@ mod diagnostic;
 mod flags;
 mod host;
 mod ptx;
+mod saturation;
 mod source;
 mod toolchain;
 

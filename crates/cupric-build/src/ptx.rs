@@ -87,6 +87,7 @@ fn items(ptx: &str) -> Vec<Item<'_>> {
 }
 
 pub(crate) fn finish(ptx: &str) -> Result<String> {
+    let ptx = &crate::saturation::without_guards(ptx);
     let items = items(ptx);
     // A definition follows its declaration, and so replaces it here.
     let by_name: HashMap<_, _> = items
