@@ -8,6 +8,7 @@ mod cuda_cpp;
 mod first_screen;
 mod graph;
 mod launch;
+mod maths;
 mod matmul;
 mod measure;
 mod memory;
@@ -63,6 +64,9 @@ const ROWS: &[Row] = &[
     on_gpu("kernel.matmul_naive", CUDA_CPP, patterns::matmul_naive::run),
     on_gpu("kernel.stencil", CUDA_CPP, patterns::stencil::run),
     on_gpu("kernel.softmax", CUDA_CPP, patterns::softmax::run),
+    on_gpu("kernel.nbody", CUDA_CPP, maths::nbody),
+    on_gpu("kernel.black_scholes", CUDA_CPP, maths::black_scholes),
+    on_gpu("kernel.sincos", CUDA_CPP, maths::sincos),
     on_cpu("cpu.saxpy", "rayon loop", first_screen::against_rayon),
     on_cpu("cpu.barrier", "bare coroutine switches", cpu::barrier),
     on_gpu("upload.vec", "cudarc", memory::upload_large),
