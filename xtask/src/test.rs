@@ -33,7 +33,7 @@ pub(crate) fn all() -> Result<()> {
     assemble_kernels()
 }
 
-/// Has NVIDIA's assembler check every module that has been built, for Turing and for Hopper.
+/// Has NVIDIA's assembler check every module that has been built.
 fn assemble_kernels() -> Result<()> {
     if cfg!(target_os = "macos") {
         eprintln!("ptxas: skipped, there is none for macOS");
@@ -48,9 +48,9 @@ fn assemble_kernels() -> Result<()> {
         target.display()
     );
     for module in &modules {
-        for architecture in ["-arch=sm_75", "-arch=sm_90"] {
+        for architecture in architectures(&fs::read_to_string(module)?) {
             run(Command::new(&ptxas)
-                .arg(architecture)
+                .arg(format!("-arch=sm_{architecture}"))
                 .arg(module)
                 .arg("-o")
                 .arg(target.join("checked.cubin")))?;
@@ -58,6 +58,19 @@ fn assemble_kernels() -> Result<()> {
     }
     eprintln!("ptxas accepts all {} modules", modules.len());
     Ok(())
+}
+
+/// The oldest chip that runs the PTX and that CUDA 13 knows, and Hopper if that is a later one.
+fn architectures(ptx: &str) -> Vec<&str> {
+    let own = ptx
+        .lines()
+        .find_map(|line| line.strip_prefix(".target sm_"));
+    let own = own.unwrap_or("70").trim();
+    match own.parse() {
+        Ok(..75u32) => vec!["75", "90"],
+        Ok(75..90) => vec![own, "90"],
+        _ => vec![own],
+    }
 }
 
 fn built_modules(cache: &Path) -> Result<impl Iterator<Item = PathBuf>> {

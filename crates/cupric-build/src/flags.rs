@@ -1,10 +1,6 @@
 //! How rustc generates code for the GPU.
 
 pub(crate) const FLAGS: &[&str] = &[
-    // PTX for the oldest supported architecture assembles for all newer ones.
-    "-Ctarget-cpu=sm_70",
-    // LLVM would choose PTX 6.0, which lacks `nanosleep` and `activemask`.
-    "-Ctarget-feature=+ptx70",
     "-Copt-level=3",
     "-Ccodegen-units=1",
     "-Cpanic=abort",

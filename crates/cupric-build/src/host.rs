@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 use std::sync::{LazyLock, OnceLock};
 use std::{env, fs};
 
+use cargo_platform::Cfg;
+
 use crate::toolchain::TARGET;
 use crate::{Failure, Result};
 
@@ -68,6 +70,7 @@ pub(crate) struct HostBuild {
     pub(crate) cfgs: Vec<String>,
     pub(crate) overflow_checks: bool,
     pub(crate) debug_assertions: bool,
+    pub(crate) has_debug_info: bool,
     /// The compiled form of each direct dependency, by the name that code uses.
     pub(crate) externs: BTreeMap<String, PathBuf>,
     /// Where the indirect ones are.
@@ -122,7 +125,18 @@ impl HostBuild {
             || arguments.iter().any(|argument| argument == "-O");
         host.debug_assertions = switch("debug-assertions").unwrap_or(!optimised);
         host.overflow_checks = switch("overflow-checks").unwrap_or(host.debug_assertions);
+        host.has_debug_info = codegen
+            .get("debuginfo")
+            .is_some_and(|level| !matches!(*level, "0" | "none"));
         host
+    }
+
+    /// What `cfg` is true for in the user's kernel code, given the target's own.
+    pub(crate) fn kernel_cfgs(&self, target: &[Cfg]) -> Vec<Cfg> {
+        let assertions = self.debug_assertions.then_some("debug_assertions");
+        let own = self.cfgs.iter().map(String::as_str).chain(assertions);
+        let own = own.filter_map(|cfg| cfg.parse().ok());
+        own.chain(target.iter().cloned()).collect()
     }
 
     /// The crate's own enabled features.

@@ -8,13 +8,17 @@
 //! GPU, each by a direct call of rustc and each cached. Cargo is never run, so nothing is resolved or
 //! downloaded a second time.
 
+mod architecture;
 mod cache;
 mod dependencies;
 mod diagnostic;
 mod flags;
 mod host;
+mod lines;
 mod ptx;
+mod published;
 mod saturation;
+mod settings;
 mod source;
 mod toolchain;
 
@@ -23,19 +27,27 @@ use std::process::Command;
 use std::sync::{Mutex, PoisonError};
 use std::{env, fs, io};
 
+pub use architecture::Architecture;
 pub use dependencies::dependency_with_file;
 pub use diagnostic::{Diagnostic, Position};
 pub use host::is_gpu_build;
+pub use lines::Run;
 pub use ptx::{FACTS_PREFIX, entry_name, wide_entry_name};
-pub use source::{GENERATED_FILE, Origin};
+pub use settings::SETTINGS;
+pub use source::GENERATED_FILE;
 
 use crate::dependencies::Externs;
 use crate::host::HostBuild;
-use crate::source::Crate;
+use crate::published::{Lookup, Shelf};
+use crate::settings::{Publish, Settings};
+use crate::source::{Crate, Origin};
 use crate::toolchain::Toolchain;
 
 /// How many versions of a module the cache holds, so that undoing an edit costs nothing.
 const KEPT_VERSIONS: usize = 4;
+
+/// The PTX with source lines and LLVM's remarks as comments, beside the bare `kernels.ptx`.
+const COMMENTED_PTX: &str = "commented.ptx";
 
 /// A module of kernels, as the GPU should see it.
 pub struct KernelModule<'a> {
@@ -45,6 +57,12 @@ pub struct KernelModule<'a> {
     pub text: &'a str,
     /// Where its name stands, if that is in a file on disk.
     pub position: Option<Position>,
+    /// The user's file and line for each line of the text.
+    pub lines: &'a [(&'a str, u32)],
+    /// The oldest that its kernels run on.
+    pub architecture: Architecture,
+    /// The folder of its published PTX, within the package.
+    pub published: Option<&'a str>,
 }
 
 /// A compiled module.
@@ -54,7 +72,7 @@ pub struct Compiled {
     /// The words of each line that the module emitted behind [`FACTS_PREFIX`].
     pub facts: Vec<Vec<String>>,
     /// Where the lines of [`GENERATED_FILE`] came from.
-    pub origins: Vec<Origin>,
+    pub origins: Vec<Run>,
     /// Sources that the host's build may not read, which cargo must be told to watch.
     pub watched: Vec<PathBuf>,
 }
@@ -82,17 +100,96 @@ impl From<io::Error> for Failure {
 
 type Result<T, E = Failure> = std::result::Result<T, E>;
 
-/// Compiles a module, or finds it in the cache.
+/// Compiles a module, or finds it published or in the cache.
 pub fn compile(module: &KernelModule<'_>) -> Result<Compiled> {
-    let host = HostBuild::current()?;
-    let toolchain = Toolchain::current(host)?;
-    let krate = Crate::assemble(
-        module,
-        host.root_file.as_deref(),
-        &toolchain.cfgs_for(host).into(),
-    );
-    let externs = Externs::build(host, toolchain, &krate.first_segments)?;
+    let (host, settings) = (HostBuild::current()?, Settings::current()?);
+    let architecture = module.architecture.raised_to(settings.least_architecture);
+    let shelf = Shelf::of(module, host, architecture);
+    let mut watched = Vec::new();
+    if let Some(shelf) = shelf
+        .as_ref()
+        .filter(|_| settings.publish != Some(Publish::Write))
+    {
+        let problem = |what: &str| {
+            format!(
+                "the published PTX of `{}` {what}; its author renews it by running this build \
+                 with CUPRIC_PUBLISH=write",
+                module.name
+            )
+        };
+        let must_be_current = settings.publish == Some(Publish::Check);
+        match shelf.look_up() {
+            // It has no source lines.
+            Lookup::Current(_) if settings.line_info == Some(true) => {}
+            Lookup::Current(found) => {
+                return Ok(Compiled::new(
+                    &found.ptx,
+                    module,
+                    &found.krate,
+                    false,
+                    found.watched,
+                ));
+            }
+            Lookup::Stale(file) => {
+                let problem = problem(&format!("in {} is stale, and is not used", file.display()));
+                if must_be_current {
+                    return Err(Failure::Other(problem));
+                }
+                // Cargo shows this even for a dependency, whose lints it hides.
+                eprintln!("warning: {problem}");
+                watched.push(file);
+            }
+            Lookup::Missing if must_be_current => {
+                return Err(Failure::Other(problem("has no file for this build")));
+            }
+            Lookup::Missing => {}
+        }
+    }
 
+    let toolchain = Toolchain::current(host, architecture)?;
+    let krate = Crate::assemble(module, host, &toolchain.cfgs);
+    let externs = Externs::build(host, &toolchain, &krate.first_segments)?;
+    let unit = ensure_compiled(host, &toolchain, module, &krate, &externs)?;
+    let (ptx, inputs) = (
+        cache::read(&unit.dir.join(COMMENTED_PTX))?,
+        sources(&unit.dir)?,
+    );
+    if let Some(shelf) = shelf.filter(|_| settings.publish == Some(Publish::Write)) {
+        watched.push(shelf.write(&ptx, &toolchain.cfgs, &inputs)?);
+    }
+    watched.extend(externs.watched.into_iter().chain(inputs.files));
+    let has_lines = settings.line_info.unwrap_or(host.has_debug_info);
+    Ok(Compiled::new(&ptx, module, &krate, has_lines, watched))
+}
+
+impl Compiled {
+    fn new(
+        commented: &str,
+        module: &KernelModule<'_>,
+        krate: &Crate,
+        has_lines: bool,
+        watched: Vec<PathBuf>,
+    ) -> Self {
+        let origins = lines::runs(&krate.origins, module);
+        Self {
+            ptx: match has_lines {
+                true => lines::to_directives(commented, &origins),
+                false => ptx::without_comments(commented),
+            },
+            facts: ptx::facts(commented),
+            origins,
+            watched,
+        }
+    }
+}
+
+fn ensure_compiled(
+    host: &HostBuild,
+    toolchain: &Toolchain,
+    module: &KernelModule<'_>,
+    krate: &Crate,
+    externs: &Externs,
+) -> Result<cache::Unit> {
     let mut rustc = toolchain.rustc(host, None);
     rustc
         .args([
@@ -100,25 +197,16 @@ pub fn compile(module: &KernelModule<'_>) -> Result<Compiled> {
             "--crate-type=staticlib",
             "-Clto=fat",
         ])
+        .args(lines::FLAGS)
         .arg(format!("--edition={}", host.edition))
         .args(host.cfgs.iter().map(|cfg| format!("--cfg={cfg}")))
         .args(&externs.arguments);
     let key = (cache::describe(&rustc), &krate.text);
-    let name = name_in_cache(host, module, &krate);
-    let unit = cache::ensure(&host.cache, &name, key, |dir| {
+    let name = name_in_cache(host, module, krate);
+    cache::ensure(&host.cache, &name, key, |dir| {
         cache::trim(&host.cache, &name, KEPT_VERSIONS);
-        let outcome = compile_crate(&rustc, dir, &krate, &externs);
+        let outcome = compile_crate(&rustc, dir, krate, externs);
         Ok(outcome?.and_files(&externs.artifacts))
-    })?;
-
-    let ptx = cache::read(&unit.dir.join("kernels.ptx"))?;
-    let mut watched = externs.watched;
-    watched.extend(sources(&unit.dir)?.files);
-    Ok(Compiled {
-        facts: ptx::facts(&ptx),
-        ptx: ptx::without_comments(&ptx),
-        origins: krate.origins,
-        watched,
     })
 }
 
@@ -147,35 +235,32 @@ fn compile_crate(
 ) -> Result<cache::Inputs> {
     let root = dir.join("kernels.rs");
     fs::write(&root, &krate.text)?;
-    let run = |extra: &[&str]| -> Result<String> {
-        let output = Command::new(rustc.get_program())
-            .args(rustc.get_args())
-            .envs(
-                rustc
-                    .get_envs()
-                    .filter_map(|(name, value)| Some((name, value?))),
-            )
-            .args(["--emit=asm,llvm-ir,link,dep-info", "--error-format=short"])
-            .arg(format!(
-                "--remap-path-prefix={}={GENERATED_FILE}",
-                root.display()
-            ))
-            .args(extra)
-            .args([&root, Path::new("--out-dir"), dir])
-            .output()?;
-        let ir = take_ir(dir)?;
-        if !output.status.success() && !diagnostic::has_unsupported(&ir) {
-            let stderr = String::from_utf8_lossy(&output.stderr);
-            return Err(diagnostic::parse(&stderr, &krate.origins, &externs.failed));
-        }
-        Ok(ir)
-    };
-    if diagnostic::has_unsupported(&run(&[])?) {
-        let located = run(&["-Cdebuginfo=line-tables-only"])?;
-        return Err(diagnostic::unsupported(&located, &krate.origins));
+    let output = Command::new(rustc.get_program())
+        .args(rustc.get_args())
+        .envs(
+            rustc
+                .get_envs()
+                .filter_map(|(name, value)| Some((name, value?))),
+        )
+        .args(["--emit=asm,llvm-ir,link,dep-info", "--error-format=short"])
+        .arg(format!(
+            "--remap-path-prefix={}={GENERATED_FILE}",
+            root.display()
+        ))
+        .args([&root, Path::new("--out-dir"), dir])
+        .output()?;
+    let ir = take_ir(dir)?;
+    if diagnostic::has_unsupported(&ir) {
+        return Err(diagnostic::unsupported(&ir, &krate.origins));
     }
-    let ptx = ptx::finish(&fs::read_to_string(dir.join("kernels.s"))?)?;
-    fs::write(dir.join("kernels.ptx"), ptx)?;
+    if !output.status.success() {
+        let stderr = String::from_utf8_lossy(&output.stderr);
+        return Err(diagnostic::parse(&stderr, &krate.origins, &externs.failed));
+    }
+    let assembly = fs::read(dir.join("kernels.s"))?;
+    let ptx = ptx::finish(&lines::to_comments(&String::from_utf8_lossy(&assembly)))?;
+    fs::write(dir.join("kernels.ptx"), ptx::without_comments(&ptx))?;
+    fs::write(dir.join(COMMENTED_PTX), ptx)?;
     for by_product in ["kernels.s", "libkernels.a"] {
         fs::remove_file(dir.join(by_product))?;
     }

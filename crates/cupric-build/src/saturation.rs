@@ -77,6 +77,7 @@ pub(crate) fn without_guards(ptx: &str) -> String {
                         && fact != Fact::ExceptNan(written)
                 });
             }
+            ["//", "cupric", "line", ..] => {}
             _ => facts.clear(),
         }
     }

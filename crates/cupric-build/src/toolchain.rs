@@ -1,8 +1,9 @@
 //! rustc for the GPU: its flags, and the `core` that it needs.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::OnceLock;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::{env, fs};
 
 use cargo_platform::Cfg;
@@ -10,7 +11,7 @@ use cargo_platform::Cfg;
 use crate::cache::{self, Inputs};
 use crate::flags::FLAGS;
 use crate::host::HostBuild;
-use crate::{Failure, Result};
+use crate::{Architecture, Failure, Result};
 
 pub(crate) const TARGET: &str = "nvptx64-nvidia-cuda";
 
@@ -22,17 +23,20 @@ pub(crate) struct Toolchain {
     pub(crate) program: PathBuf,
     pub(crate) host_triple: String,
     pub(crate) sysroot: PathBuf,
+    pub(crate) architecture: Architecture,
     pub(crate) cfgs: Vec<Cfg>,
 }
 
 impl Toolchain {
-    pub(crate) fn current(host: &HostBuild) -> Result<&'static Self> {
-        static CURRENT: OnceLock<Result<Toolchain>> = OnceLock::new();
-        let current = CURRENT.get_or_init(|| Self::prepare(&host.cache));
-        current.as_ref().map_err(Clone::clone)
+    pub(crate) fn current(host: &HostBuild, architecture: Architecture) -> Result<Arc<Self>> {
+        static KNOWN: Mutex<BTreeMap<Architecture, Result<Arc<Toolchain>>>> =
+            Mutex::new(BTreeMap::new());
+        let mut known = KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
+        let prepare = || Self::prepare(&host.cache, architecture).map(Arc::new);
+        known.entry(architecture).or_insert_with(prepare).clone()
     }
 
-    fn prepare(cache: &Path) -> Result<Self> {
+    fn prepare(cache: &Path, architecture: Architecture) -> Result<Self> {
         // The macro runs inside rustc, clippy or rustdoc, which share a folder.
         let program =
             env::current_exe()?.with_file_name(format!("rustc{}", env::consts::EXE_SUFFIX));
@@ -48,30 +52,31 @@ impl Toolchain {
             )?;
             return Err(Failure::NoRustSrc { marker });
         };
-        let sysroot = cache::ensure(cache, "core", (&version, FLAGS), |sysroot| {
+        // `core` stays LLVM IR until a module is compiled, so one serves every architecture.
+        let key = (&version, FLAGS, Architecture::default().flags());
+        let sysroot = cache::ensure(cache, "core", &key, |sysroot| {
             build_sysroot(&program, &core, sysroot).map(|()| Inputs::default())
         })?
         .dir;
-        let cfgs = cache::read(&sysroot.join("cfg"))?;
+        let unit = cache::ensure(cache, "cfg", (key, architecture.flags()), |dir| {
+            let mut rustc = rustc(&program, &sysroot, architecture);
+            let cfgs = cache::run(rustc.arg("--print=cfg"), "`rustc --print=cfg`")?;
+            fs::write(dir.join("cfg"), cfgs)?;
+            Ok(Inputs::default())
+        })?;
+        let cfgs = cache::read(&unit.dir.join("cfg"))?;
         Ok(Self {
             host_triple: field("host: ").unwrap_or_default().into(),
             cfgs: cfgs.lines().filter_map(|cfg| cfg.parse().ok()).collect(),
             program,
             sysroot,
+            architecture,
         })
-    }
-
-    /// What `cfg` is true for in the user's kernel code.
-    pub(crate) fn cfgs_for(&self, host: &HostBuild) -> Vec<Cfg> {
-        let assertions = host.debug_assertions.then_some("debug_assertions");
-        let own = host.cfgs.iter().map(String::as_str).chain(assertions);
-        let own = own.filter_map(|cfg| cfg.parse().ok());
-        own.chain(self.cfgs.iter().cloned()).collect()
     }
 
     /// rustc for the GPU, with the same checks as the host's build. `source` is a dependency's folder.
     pub(crate) fn rustc(&self, host: &HostBuild, source: Option<&Path>) -> Command {
-        let mut rustc = rustc(&self.program, &self.sysroot);
+        let mut rustc = rustc(&self.program, &self.sysroot, self.architecture);
         rustc.arg(format!("-Coverflow-checks={}", host.overflow_checks));
         rustc.arg(format!("-Cdebug-assertions={}", host.debug_assertions));
         // Panics then name files as the host's build does. Crates from elsewhere go without this, so
@@ -85,9 +90,12 @@ impl Toolchain {
     }
 }
 
-fn rustc(program: &Path, sysroot: &Path) -> Command {
+fn rustc(program: &Path, sysroot: &Path, architecture: Architecture) -> Command {
     let mut rustc = Command::new(program);
-    rustc.args(["--target", TARGET]).args(FLAGS);
+    rustc
+        .args(["--target", TARGET])
+        .args(FLAGS)
+        .args(architecture.flags());
     rustc.arg("--sysroot").arg(sysroot);
     // The NVPTX target needs unstable features. The user's own build is left alone.
     rustc.env("RUSTC_BOOTSTRAP", "1");
@@ -123,7 +131,7 @@ fn build_sysroot(program: &Path, core: &Path, sysroot: &Path) -> Result<()> {
     fs::write(&builtins, COMPILER_BUILTINS)?;
     let library = core.ancestors().nth(3).unwrap_or(core);
     for (name, root) in [("core", core), ("compiler_builtins", &builtins)] {
-        let mut rustc = rustc(program, sysroot);
+        let mut rustc = rustc(program, sysroot, Architecture::default());
         rustc
             .args(["--crate-type=rlib", "--edition=2024", "--crate-name", name])
             .args(["-Clinker-plugin-lto", "-Zforce-unstable-if-unmarked"])
@@ -131,9 +139,5 @@ fn build_sysroot(program: &Path, core: &Path, sysroot: &Path) -> Result<()> {
             .args([root, Path::new("--out-dir"), &libraries]);
         cache::run(&mut rustc, &format!("building `{name}` for the GPU"))?;
     }
-    let cfgs = cache::run(
-        rustc(program, sysroot).arg("--print=cfg"),
-        "`rustc --print=cfg`",
-    )?;
-    Ok(fs::write(sysroot.join("cfg"), cfgs)?)
+    Ok(())
 }

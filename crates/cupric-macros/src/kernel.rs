@@ -1,5 +1,6 @@
 //! A `#[kernel]` function, and the code that both of its builds share.
 
+use cupric_build::Architecture;
 use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
 use syn::spanned::Spanned;
@@ -16,6 +17,7 @@ pub(crate) struct Kernel {
     pub(crate) block: Option<[TokenStream; 3]>,
     /// How many such blocks must fit on a multiprocessor at once.
     pub(crate) min_blocks: Option<Expr>,
+    pub(crate) architecture: Architecture,
 }
 
 pub(crate) struct Param {
@@ -77,6 +79,7 @@ pub(crate) fn local(name: &str) -> Ident {
 impl Kernel {
     pub(crate) fn parse(mut function: ItemFn) -> Result<Self> {
         let (mut block, mut min_blocks) = (None, None);
+        let mut architecture = Architecture::default();
         for attribute in function.attrs.extract_if(.., |a| is_kernel_attribute(a)) {
             if !matches!(attribute.meta, Meta::Path(_)) {
                 attribute.parse_nested_meta(|option| {
@@ -84,8 +87,11 @@ impl Kernel {
                         block = Some(parse_block(option.value()?.parse()?)?);
                     } else if option.path.is_ident("min_blocks") {
                         min_blocks = Some(option.value()?.parse::<Expr>()?);
+                    } else if option.path.is_ident("arch") {
+                        architecture = parse_architecture(&option.value()?.parse()?)?;
                     } else {
-                        let known = "`#[kernel]` takes `block = ..` and `min_blocks = ..`";
+                        let known =
+                            "`#[kernel]` takes `block = ..`, `min_blocks = ..` and `arch = ..`";
                         return Err(option.error(format!("unknown option; {known}")));
                     }
                     Ok(())
@@ -130,6 +136,7 @@ impl Kernel {
             params,
             block,
             min_blocks,
+            architecture,
         })
     }
 
@@ -227,6 +234,11 @@ impl Kernel {
         let span = Span::call_site().located_at(name.span());
         quote_spanned!(span=> #assumption #name(#(#values),*))
     }
+}
+
+fn parse_architecture(name: &syn::Lit) -> Result<Architecture> {
+    let parsed = quote!(#name).to_string().trim_matches('"').parse();
+    parsed.map_err(|reason| Error::new_spanned(name, reason))
 }
 
 fn parse_block(size: Expr) -> Result<[TokenStream; 3]> {

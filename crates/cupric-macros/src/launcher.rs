@@ -146,6 +146,7 @@ fn description(kernel: &Kernel, compiled: Option<&Compiled>) -> TokenStream {
     let buffers = kernel
         .arguments()
         .flat_map(|param| vec![param.name.to_string(); param.role.buffer_count()]);
+    let module = crate::module::static_name(kernel.architecture);
     let line = kernel.name().span().unwrap().line() as u32;
     quote! {
         ::cupric::__launch::Kernel {
@@ -153,7 +154,7 @@ fn description(kernel: &Kernel, compiled: Option<&Compiled>) -> TokenStream {
             file: ::core::file!(),
             line: #line,
             buffers: &[#(#buffers),*],
-            module: &__CUPRIC_MODULE,
+            module: &#module,
             entry: #entry,
             wide_entry: #wide_entry,
             block: #block,

@@ -18,9 +18,8 @@ pub fn kernels(arguments: TokenStream, item: TokenStream) -> TokenStream {
     if cupric_build::is_gpu_build() {
         return item;
     }
-    let expanded = syn::parse::<syn::parse::Nothing>(arguments)
-        .and_then(|_| syn::parse(item))
-        .map(module::expand);
+    let expanded = module::Options::parse(arguments.into())
+        .and_then(|options| Ok(module::expand(&options, syn::parse(item)?)));
     expanded
         .unwrap_or_else(syn::Error::into_compile_error)
         .into()

@@ -1,13 +1,17 @@
 //! A `#[kernels]` module: compiles it for the GPU, and replaces each kernel by its launcher.
 
+use std::collections::BTreeSet;
 use std::env;
 use std::path::Path;
 use std::sync::Once;
 
-use cupric_build::{Compiled, Diagnostic, Failure, GENERATED_FILE, KernelModule, Position};
+use cupric_build::{
+    Architecture, Compiled, Diagnostic, Failure, GENERATED_FILE, KernelModule, Position, SETTINGS,
+};
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
-use syn::{AttrStyle, Error, Ident, Item, ItemMod, UseTree};
+use syn::parse::Parser;
+use syn::{AttrStyle, Error, Ident, Item, ItemMod, LitStr, UseTree};
 
 use crate::kernel::{Kernel, is_kernel_attribute};
 use crate::printer::Printer;
@@ -16,7 +20,30 @@ use crate::{gpu, launcher};
 const NO_RUST_SRC: &str = "kernels are built for the CPU device only, because the Rust toolchain \
                            lacks the source of `core`. Run `rustup component add rust-src`, then build again";
 
-pub(crate) fn expand(mut module: ItemMod) -> TokenStream {
+/// What `#[kernels(..)]` says.
+#[derive(Default)]
+pub(crate) struct Options {
+    published: Option<String>,
+}
+
+impl Options {
+    pub(crate) fn parse(arguments: TokenStream) -> syn::Result<Self> {
+        let mut options = Self::default();
+        let parser = syn::meta::parser(|option| {
+            if !option.path.is_ident("publish") {
+                return Err(
+                    option.error("unknown option; `#[kernels]` takes `publish = \"folder\"`")
+                );
+            }
+            options.published = Some(option.value()?.parse::<LitStr>()?.value());
+            Ok(())
+        });
+        parser.parse2(arguments)?;
+        Ok(options)
+    }
+}
+
+pub(crate) fn expand(options: &Options, mut module: ItemMod) -> TokenStream {
     let Some((_, items)) = &mut module.content else {
         let message = "`#[cupric::kernels]` needs a module with its items between braces";
         return Error::new_spanned(module, message).into_compile_error();
@@ -33,23 +60,34 @@ pub(crate) fn expand(mut module: ItemMod) -> TokenStream {
         }
     }
 
-    let mut printer = Printer::default();
     let inner = module
         .attrs
         .iter()
         .filter(|a| matches!(a.style, AttrStyle::Inner(_)));
-    let gpu_kernels = kernels.iter().map(gpu::items);
-    printer.print(quote!(#(#inner)* #(#items)* #(#gpu_kernels)*));
+    let helpers = quote!(#(#inner)* #(#items)*);
+    let mut wanted = errors.is_empty() && !kernels.is_empty() && !needs_only_signatures();
+    let mut generated = ptx_functions(&kernels);
+    // A GPU loads PTX as a whole, so each architecture's kernels are compiled apart.
+    for architecture in architectures(&kernels) {
+        let own = || {
+            kernels
+                .iter()
+                .filter(|kernel| kernel.architecture == architecture)
+        };
+        let mut printer = Printer::default();
+        printer.print(helpers.clone());
+        printer.print(own().map(gpu::items).collect());
 
-    let wanted = errors.is_empty() && !kernels.is_empty() && !needs_only_signatures();
-    let outcome = wanted.then(|| compile(&module.ident, &printer));
-    let compiled = outcome.as_ref().and_then(|outcome| outcome.as_ref().ok());
-    let launchers = kernels
-        .iter()
-        .map(|kernel| launcher::item(kernel, compiled));
-    let failure = outcome.as_ref().and_then(|outcome| outcome.as_ref().err());
-    let report = failure.map(|failure| report(failure, &printer));
-    let description = description(compiled, &printer);
+        let outcome = wanted.then(|| compile(&module.ident, options, architecture, &printer));
+        let compiled = outcome.as_ref().and_then(|outcome| outcome.as_ref().ok());
+        if let Some(Err(failure)) = &outcome {
+            generated.extend(report(failure, &printer));
+            // Errors in the helpers would be repeated.
+            wanted = matches!(failure, Failure::NoRustSrc { .. });
+        }
+        generated.extend(description(architecture, compiled));
+        generated.extend(own().map(|kernel| launcher::item(kernel, compiled)));
+    }
     // rustc never sees the `#[kernel]` attributes, and would call their import unused.
     let is_import = |item: &Item| matches!(item, Item::Use(u) if imports_kernel(&u.tree));
     let import = (items.iter().any(is_import)).then(|| {
@@ -58,10 +96,52 @@ pub(crate) fn expand(mut module: ItemMod) -> TokenStream {
             use self::kernel as _;
         )
     });
-    items.push(Item::Verbatim(
-        quote!(#import #errors #report #description #(#launchers)*),
-    ));
+    items.push(Item::Verbatim(quote!(#import #errors #generated)));
     module.into_token_stream()
+}
+
+fn architectures(kernels: &[Kernel]) -> BTreeSet<Architecture> {
+    let all: BTreeSet<_> = kernels.iter().map(|kernel| kernel.architecture).collect();
+    match all.is_empty() {
+        true => [Architecture::default()].into(),
+        false => all,
+    }
+}
+
+/// The name of the `static` that describes one architecture's PTX.
+pub(crate) fn static_name(architecture: Architecture) -> Ident {
+    let name = format!("__CUPRIC_{architecture}").to_uppercase();
+    Ident::new(&name, Span::call_site())
+}
+
+fn ptx_functions(kernels: &[Kernel]) -> TokenStream {
+    let settings = SETTINGS;
+    let oldest = architectures(kernels).pop_first().map(static_name);
+    let arms = kernels.iter().map(|kernel| {
+        let (cfgs, name) = (kernel.cfgs(), kernel.name().to_string());
+        let module = static_name(kernel.architecture);
+        quote!(#cfgs #name => #module.ptx.ok(),)
+    });
+    quote! {
+        // Cargo then builds again when a setting changes.
+        #(const _: ::core::option::Option<&str> = ::core::option_env!(#settings);)*
+        /// The PTX of this module's kernels for its oldest architecture, or `None` if it was built
+        /// without `rust-src`.
+        #[allow(dead_code, unreachable_pub)]
+        #[must_use]
+        pub fn ptx() -> ::core::option::Option<&'static str> {
+            #oldest.ptx.ok()
+        }
+        /// The PTX that holds the kernel of this name.
+        #[allow(dead_code, unreachable_pub, clippy::match_same_arms, clippy::match_single_binding)]
+        #[must_use]
+        pub fn ptx_of(kernel: &str) -> ::core::option::Option<&'static str> {
+            match kernel {
+                #(#arms)*
+                _ => ::core::option::Option::None,
+            }
+        }
+    }
 }
 
 fn imports_kernel(tree: &UseTree) -> bool {
@@ -82,7 +162,12 @@ fn needs_only_signatures() -> bool {
         || env::var_os("RUST_ANALYZER_INTERNALS_DO_NOT_USE").is_some()
 }
 
-fn compile(name: &Ident, printer: &Printer) -> Result<Compiled, Failure> {
+fn compile(
+    name: &Ident,
+    options: &Options,
+    architecture: Architecture,
+    printer: &Printer,
+) -> Result<Compiled, Failure> {
     // In `macro_rules` the attribute stands in the definition, but the name usually in the call.
     let span = name.span().unwrap();
     let position = span.local_file().map(|file| Position {
@@ -90,43 +175,30 @@ fn compile(name: &Ident, printer: &Printer) -> Result<Compiled, Failure> {
         line: span.line() as u32,
         column: span.column() as u32,
     });
+    let lines: Vec<_> = printer.lines.iter().map(|l| (&*l.file, l.number)).collect();
     cupric_build::compile(&KernelModule {
         name: &name.to_string(),
         text: &printer.text,
         position,
+        lines: &lines,
+        architecture,
+        published: options.published.as_deref(),
     })
 }
 
-fn description(compiled: Option<&Compiled>, printer: &Printer) -> TokenStream {
+fn description(architecture: Architecture, compiled: Option<&Compiled>) -> TokenStream {
     let ptx = match compiled {
         Some(Compiled { ptx, .. }) => quote!(::core::result::Result::Ok(#ptx)),
         None => quote!(::core::result::Result::Err(#NO_RUST_SRC)),
     };
-    let mut origins: Vec<(u32, String, u32)> = Vec::new();
-    for origin in compiled.iter().flat_map(|compiled| &compiled.origins) {
-        match &origin.source {
-            Some((file, line)) => origins.push((origin.line, file.display().to_string(), *line)),
-            None => {
-                let lines = printer.lines.iter().zip(origin.line..);
-                origins.extend(lines.map(|(line, at)| (at, line.file.clone(), line.number)));
-            }
-        }
-    }
-    origins.dedup_by(|next, run| next.1 == run.1 && next.2 + run.0 == run.2 + next.0);
-    let origins = origins
-        .iter()
-        .map(|(at, file, line)| quote!((#at, #file, #line)));
+    let origins = compiled.iter().flat_map(|compiled| &compiled.origins);
+    let origins = origins.map(|(at, file, line)| quote!((#at, #file, #line)));
+    let name = static_name(architecture);
     let watched = compiled.iter().flat_map(|compiled| &compiled.watched);
     let watched = watched.map(|file| watch(file));
     quote! {
         #(#watched)*
-        /// This module's PTX, or `None` if it was built without `rust-src`.
-        #[allow(dead_code, unreachable_pub)]
-        #[must_use]
-        pub fn ptx() -> ::core::option::Option<&'static str> {
-            __CUPRIC_MODULE.ptx.ok()
-        }
-        static __CUPRIC_MODULE: ::cupric::__launch::Module = ::cupric::__launch::Module {
+        static #name: ::cupric::__launch::Module = ::cupric::__launch::Module {
             ptx: #ptx,
             generated_file: #GENERATED_FILE,
             origins: &[#(#origins),*],

@@ -46,6 +46,9 @@
 /// Kernel code is `no_std`. It sees its own module, the items and modules that it names through
 /// `crate::` or `super::`, and the crate's `no_std` dependencies. The GPU build needs
 /// `rustup component add rust-src`; without it the build warns, and only the CPU device can launch.
+///
+/// With `#[cupric::kernels(publish = "ptx/name")]` a library ships the module's PTX in that folder, and
+/// its dependants need no `rust-src`. `CUPRIC_PUBLISH=write cargo check` generates it for one profile.
 pub use cupric_macros::kernels;
 
 #[doc(hidden)]
@@ -81,6 +84,17 @@ pub mod kernel {
     /// `#[kernel(block = 256)]` or `#[kernel(block = [16, 16])]` fixes the size of its blocks.
     /// With it, `min_blocks = 2` limits a GPU thread's registers so that two blocks fit on a
     /// multiprocessor. The two are CUDA's `__launch_bounds__`.
+    ///
+    /// # Architecture
+    ///
+    /// `#[kernel(arch = 80)]` builds the kernel for compute capability 8.0 and later, and
+    /// `arch = "90a"` for 9.0 alone, with its own instructions. A launch on another GPU is an
+    /// [`Unsupported`](crate::ErrorKind::Unsupported) error. The module's other kernels still run there,
+    /// and the CPU device runs them all.
+    ///
+    /// The kernel and all that it calls, in any crate, see `cfg(target_feature = "sm_80")` and those of
+    /// earlier architectures. The module's helpers are compiled for each of its architectures, so one
+    /// that names what only a later one has needs that `cfg` itself.
     pub use cupric_macros::kernel;
 }
 

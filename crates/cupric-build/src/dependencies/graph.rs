@@ -3,11 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
+use cargo_platform::Cfg;
+
 use super::manifest::Dependency;
 use super::package::Package;
 use crate::Result;
 use crate::host::{HostBuild, is_host_only};
-use crate::toolchain::{TARGET, Toolchain};
+use crate::toolchain::TARGET;
 
 pub(super) struct Node {
     pub(super) package: Rc<Package>,
@@ -21,15 +23,16 @@ pub(super) struct Node {
 pub(super) struct Graph<'a> {
     pub(super) nodes: Vec<Node>,
     host: &'a HostBuild,
-    toolchain: &'a Toolchain,
+    /// The target's.
+    cfgs: &'a [Cfg],
 }
 
 impl<'a> Graph<'a> {
-    pub(super) fn new(host: &'a HostBuild, toolchain: &'a Toolchain) -> Self {
+    pub(super) fn new(host: &'a HostBuild, cfgs: &'a [Cfg]) -> Self {
         Self {
             nodes: Vec::new(),
             host,
-            toolchain,
+            cfgs,
         }
     }
 
@@ -96,8 +99,7 @@ impl<'a> Graph<'a> {
         }
         for dependency in package.manifest.dependencies.iter().filter(|d| wanted(d)) {
             let platform = dependency.platform.as_ref();
-            if dependency.dev || platform.is_some_and(|p| !p.matches(TARGET, &self.toolchain.cfgs))
-            {
+            if dependency.dev || platform.is_some_and(|p| !p.matches(TARGET, self.cfgs)) {
                 continue;
             }
             let child = self.add(package.resolve(dependency, self.host)?)?;

@@ -10,7 +10,9 @@ mod package;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
-use std::{env, mem};
+use std::{env, fs, mem};
+
+use cargo_platform::Cfg;
 
 use self::compile::Compiler;
 use self::graph::Graph;
@@ -18,7 +20,7 @@ use self::manifest::Manifest;
 use self::package::Package;
 use crate::host::HostBuild;
 use crate::toolchain::Toolchain;
-use crate::{Failure, Result};
+use crate::{Architecture, Failure, Result};
 
 #[derive(Clone, Default)]
 pub(crate) struct Externs {
@@ -39,38 +41,23 @@ impl Externs {
         names: &BTreeSet<String>,
     ) -> Result<Self> {
         // A crate may have hundreds of kernel modules, mostly with the same needs.
-        static DONE: Mutex<BTreeMap<Vec<String>, Externs>> = Mutex::new(BTreeMap::new());
+        static DONE: Mutex<BTreeMap<(Architecture, Vec<String>), Externs>> =
+            Mutex::new(BTreeMap::new());
         let mut done = DONE.lock().unwrap_or_else(PoisonError::into_inner);
-        let wanted = host
-            .externs
-            .keys()
-            .filter(|name| *name == "cupric" || names.contains(*name));
-        let wanted: Vec<String> = wanted.cloned().collect();
+        let wanted = (toolchain.architecture, wanted(host, names));
         if let Some(externs) = done.get(&wanted) {
             return Ok(externs.clone());
         }
-        let mut externs = Self::build_afresh(host, toolchain, &wanted)?;
+        let mut externs = Self::build_afresh(host, toolchain, &wanted.1)?;
         let watched = mem::take(&mut externs.watched);
         done.insert(wanted, externs.clone());
         Ok(Self { watched, ..externs })
     }
 
     fn build_afresh(host: &HostBuild, toolchain: &Toolchain, names: &[String]) -> Result<Self> {
-        let dir = env::var_os("CARGO_MANIFEST_DIR");
-        let dir =
-            dir.ok_or_else(|| Failure::Other("kernels must be built through cargo".into()))?;
-        let own = Manifest::above(Path::new(&dir))?;
-
-        let mut graph = Graph::new(host, toolchain);
-        let mut add = |name: &String| -> Result<usize> {
-            let package = Package::of_artifact(&host.externs[name])?;
-            let features = requested_features(&own, host, &package.manifest);
-            let id = graph.add(package)?;
-            features
-                .iter()
-                .try_for_each(|feature| graph.enable(id, feature))?;
-            Ok(id)
-        };
+        let own = own_manifest()?;
+        let mut graph = Graph::new(host, &toolchain.cfgs);
+        let mut add = |name| add_direct(&mut graph, &own, host, name);
         let roots: Vec<_> = names.iter().map(|name| (name, add(name))).collect();
 
         let mut compiler = Compiler {
@@ -97,6 +84,96 @@ impl Externs {
         externs.watched = compiler.watched;
         Ok(externs)
     }
+}
+
+fn wanted(host: &HostBuild, names: &BTreeSet<String>) -> Vec<String> {
+    let is_wanted = |name: &&String| *name == "cupric" || names.contains(*name);
+    host.externs.keys().filter(is_wanted).cloned().collect()
+}
+
+fn own_manifest() -> Result<Manifest> {
+    let dir = env::var_os("CARGO_MANIFEST_DIR");
+    let dir = dir.ok_or_else(|| Failure::Other("kernels must be built through cargo".into()))?;
+    Manifest::above(Path::new(&dir))
+}
+
+fn add_direct(
+    graph: &mut Graph<'_>,
+    own: &Manifest,
+    host: &HostBuild,
+    name: &String,
+) -> Result<usize> {
+    let package = Package::of_artifact(&host.externs[name])?;
+    let features = requested_features(own, host, &package.manifest);
+    let id = graph.add(package)?;
+    features
+        .iter()
+        .try_for_each(|feature| graph.enable(id, feature))?;
+    Ok(id)
+}
+
+/// A crate that published PTX depends on.
+pub(crate) struct Used {
+    pub(crate) name: String,
+    pub(crate) version: String,
+    pub(crate) features: BTreeSet<String>,
+    pub(crate) sources: Vec<PathBuf>,
+}
+
+/// The crates that [`Externs::build`] would compile, less what only cupric uses: every dependant
+/// resolves that anew, and no version of it changes what a kernel computes.
+pub(crate) fn describe(
+    host: &HostBuild,
+    cfgs: &[Cfg],
+    names: &BTreeSet<String>,
+) -> Result<Vec<Used>> {
+    let (own, mut graph) = (own_manifest()?, Graph::new(host, cfgs));
+    let names = wanted(host, names);
+    let roots = names
+        .iter()
+        .map(|name| add_direct(&mut graph, &own, host, name));
+    // As in a build, a name that only looks like a dependency's does no harm.
+    let mut unread: Vec<_> = roots.flatten().collect();
+    let (mut seen, mut used) = (BTreeSet::new(), Vec::new());
+    while let Some(id) = unread.pop() {
+        if !seen.insert(id) {
+            continue;
+        }
+        let (node, manifest) = (&graph.nodes[id], &graph.nodes[id].package.manifest);
+        let is_ours = matches!(&*manifest.name, "cupric" | "cupric-kernel");
+        let edges = node
+            .edges
+            .iter()
+            .filter(|(key, _)| !is_ours || *key == "cupric-kernel");
+        unread.extend(edges.map(|(_, child)| child));
+        let mut sources = Vec::new();
+        // `cupric` itself is host code, but for its exports.
+        if manifest.name != "cupric" {
+            let folder = node.package.sources.first().and_then(|root| root.parent());
+            sources.extend(folder.into_iter().flat_map(rust_files));
+            sources.extend(manifest.build_script.clone());
+        }
+        used.push(Used {
+            name: manifest.name.clone(),
+            version: manifest.version.to_string(),
+            features: node.features.iter().filter(|_| !is_ours).cloned().collect(),
+            sources,
+        });
+    }
+    Ok(used)
+}
+
+/// All of them, because which ones the host's build reads depends on its platform.
+fn rust_files(dir: &Path) -> Vec<PathBuf> {
+    let entries = fs::read_dir(dir).into_iter().flatten().flatten();
+    let mut paths: Vec<_> = entries.map(|entry| entry.path()).collect();
+    paths.sort();
+    let below = |path: PathBuf| match path.extension().is_some_and(|extension| extension == "rs") {
+        true => vec![path],
+        false if path.ends_with("target") => Vec::new(),
+        false => rust_files(&path),
+    };
+    paths.into_iter().flat_map(below).collect()
 }
 
 /// The name of the direct dependency that a source file is part of.

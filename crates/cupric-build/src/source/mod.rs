@@ -20,17 +20,18 @@ use cargo_platform::Cfg;
 use self::reach::Reach;
 use self::tree::{Chain, Module, names};
 use crate::KernelModule;
+use crate::host::HostBuild;
 
 /// The name under which errors and panics know the generated crate.
 pub const GENERATED_FILE: &str = "<kernels>";
 
 /// Says where the lines of the generated crate come from, up to the next origin.
 #[derive(Clone, Debug)]
-pub struct Origin {
+pub(crate) struct Origin {
     /// The first generated line.
-    pub line: u32,
+    pub(crate) line: u32,
     /// A file and the matching line in it. `None` for the start of [`KernelModule::text`].
-    pub source: Option<(PathBuf, u32)>,
+    pub(crate) source: Option<(PathBuf, u32)>,
 }
 
 pub(crate) struct Crate {
@@ -42,12 +43,10 @@ pub(crate) struct Crate {
 }
 
 impl Crate {
-    pub(crate) fn assemble(
-        module: &KernelModule<'_>,
-        root_file: Option<&Path>,
-        cfgs: &Rc<[Cfg]>,
-    ) -> Self {
-        let mut chain = surroundings(module, root_file, cfgs);
+    /// `cfgs` are the target's.
+    pub(crate) fn assemble(module: &KernelModule<'_>, host: &HostBuild, cfgs: &[Cfg]) -> Self {
+        let cfgs = host.kernel_cfgs(cfgs).into();
+        let mut chain = surroundings(module, host.root_file.as_deref(), &cfgs);
         let kernels = Module::with_text(module.name, module.text, &chain[chain.len() - 1]);
         chain.push(kernels);
         let reach = Reach::of(chain);

@@ -15,7 +15,7 @@ use super::{Context, Handle, module, output, parameters};
 use crate::launch::generated::{KERNEL_NUMBER_BITS, Kernel};
 use crate::launch::{Code, KernelLaunch, RESERVED_SHARED_BYTES};
 use crate::process::lock;
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Result, Version};
 
 /// Below this the GPU has idle threads, and a second launch for the last elements would cost more
 /// than wide accesses gain.
@@ -66,6 +66,7 @@ impl Context {
     #[cold]
     pub(crate) fn load_entries(&self, kernel: &'static Kernel) -> Result<Entries> {
         let ptx = (kernel.module.ptx).map_err(|reason| Error::new(ErrorKind::Compile, reason))?;
+        self.check_architecture(ptx)?;
         let plain = self.function(ptx, kernel.entry)?;
         let wide = kernel
             .wide_entry
@@ -96,6 +97,37 @@ impl Context {
 
         let page = self.loaded.entries[kernel.number() / PAGE].get_or_init(page);
         Ok(*page[kernel.number() % PAGE].get_or_init(|| Entries { plain, wide }))
+    }
+
+    /// The driver would say only that the PTX is invalid.
+    fn check_architecture(&self, ptx: &str) -> Result<()> {
+        let target = ptx
+            .lines()
+            .find_map(|line| line.strip_prefix(".target sm_"));
+        let target = target.unwrap_or_default();
+        let (number, suffix) = target.split_at(target.trim_end_matches(['a', 'f']).len());
+        let (Ok(number), Some(has)) = (number.parse::<u32>(), self.properties.compute_capability)
+        else {
+            return Ok(());
+        };
+        let needs = Version::new(number / 10, number % 10);
+        let (fits, range) = match suffix {
+            "a" => (has == needs, "exactly"),
+            "f" => (
+                has >= needs && has.major == needs.major,
+                "or later in its family",
+            ),
+            _ => (has >= needs, "or later"),
+        };
+        if fits {
+            return Ok(());
+        }
+        let message = format!(
+            "it is built for sm_{target}, and needs compute capability {needs} {range}, but {} has \
+             {has}; see its `#[kernel(arch = ..)]`, and CUPRIC_ARCH",
+            self.properties.name
+        );
+        Err(Error::new(ErrorKind::Unsupported, message))
     }
 
     pub(super) fn function(&self, ptx: &'static str, name: &str) -> Result<Handle<CUfunc_st>> {

@@ -52,10 +52,13 @@ pub(super) fn load(driver: &Driver, image: &[u8]) -> Result<Handle<CUmod_st>> {
     let mut options = [
         CUjit_option::ERROR_LOG_BUFFER,
         CUjit_option::ERROR_LOG_BUFFER_SIZE_BYTES,
+        CUjit_option::GENERATE_LINE_INFO,
     ];
+    let has_lines = str::from_utf8(image).is_ok_and(|ptx| ptx.contains("\t.loc"));
     let mut values = [
         log.as_mut_ptr().cast(),
         without_provenance_mut(log.len() - 1),
+        without_provenance_mut(has_lines.into()),
     ];
     let (image, options, values) = (
         words.as_ptr().cast(),
@@ -64,7 +67,7 @@ pub(super) fn load(driver: &Driver, image: &[u8]) -> Result<Handle<CUmod_st>> {
     );
     // SAFETY: the image is whole, and the log has the size given.
     let module =
-        output(|raw| unsafe { call!(driver.cuModuleLoadDataEx(raw, image, 2, options, values)) });
+        output(|raw| unsafe { call!(driver.cuModuleLoadDataEx(raw, image, 3, options, values)) });
     let log = CStr::from_bytes_until_nul(&log)
         .unwrap_or_default()
         .to_string_lossy();

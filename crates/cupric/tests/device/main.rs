@@ -1,6 +1,7 @@
 //! The suite that runs on the best device. Tests that need a GPU are ignored without one.
 
 mod atomics;
+mod architectures;
 mod buffers;
 mod callbacks;
 mod casts;

@@ -2,6 +2,7 @@
 
 #![cfg(target_os = "linux")]
 
+mod architectures;
 mod borrowing;
 mod callbacks;
 mod checker;

@@ -4,6 +4,8 @@ mod distribution;
 mod errors;
 mod places;
 mod project;
+mod publishing;
 mod rebuilds;
+mod settings;
 mod tools;
 mod without;

@@ -1,0 +1,94 @@
+//! The GPU architectures that kernels can be built for.
+
+use std::fmt;
+use std::str::FromStr;
+
+/// Each with its PTX version. LLVM would choose 6.0 for `sm_70`, which lacks `nanosleep`. CUDA 12.0
+/// takes 8.0, so only an architecture that needs more has more.
+const KNOWN: [(&str, u32); 23] = [
+    ("70", 70),
+    ("75", 70),
+    ("80", 80),
+    ("86", 80),
+    ("87", 80),
+    ("89", 80),
+    ("90", 80),
+    ("90a", 80),
+    ("100", 86),
+    ("100a", 86),
+    ("100f", 88),
+    ("103", 88),
+    ("103a", 88),
+    ("103f", 88),
+    ("110", 90),
+    ("110a", 90),
+    ("110f", 90),
+    ("120", 87),
+    ("120a", 87),
+    ("120f", 88),
+    ("121", 88),
+    ("121a", 88),
+    ("121f", 88),
+];
+
+/// Such as `sm_80` or `sm_90a`. The default is the oldest, whose code runs on all the others.
+#[derive(Clone, Copy, Debug, Default, Hash, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Architecture(usize);
+
+impl Architecture {
+    /// This one or a later one. Code for one chip or family would not run on the other, and stays.
+    pub(crate) fn raised_to(self, least: Self) -> Self {
+        match KNOWN[self.0].0.ends_with(char::is_alphabetic) {
+            true => self,
+            false => self.max(least),
+        }
+    }
+
+    pub(crate) fn flags(self) -> [String; 2] {
+        [
+            format!("-Ctarget-cpu={self}"),
+            format!("-Ctarget-feature=+ptx{}", KNOWN[self.0].1),
+        ]
+    }
+}
+
+impl fmt::Display for Architecture {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "sm_{}", KNOWN[self.0].0)
+    }
+}
+
+impl FromStr for Architecture {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let names = KNOWN.map(|(name, _)| name);
+        let wanted = text.trim_start_matches("sm_");
+        let index = names.iter().position(|name| *name == wanted);
+        let unknown = || {
+            format!(
+                "`{text}` is not one of the architectures {}",
+                names.join(", ")
+            )
+        };
+        index.map(Self).ok_or_else(unknown)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_setting_raises_all_but_specific_architectures() {
+        for [own, least, expected] in [
+            ["70", "sm_80", "sm_80"],
+            ["100", "90a", "sm_100"],
+            ["90", "90a", "sm_90a"],
+            ["90a", "100", "sm_90a"],
+        ] {
+            let own: Architecture = own.parse().unwrap();
+            assert_eq!(own.raised_to(least.parse().unwrap()).to_string(), expected);
+        }
+    }
+}

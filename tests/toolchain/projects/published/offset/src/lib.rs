@@ -1,0 +1,3 @@
+#![no_std]
+
+pub const OFFSET: f32 = 1.5;

@@ -1,0 +1,3 @@
+fn main() {
+    print!("{}", library::kernels::ptx().unwrap_or("no PTX"));
+}
