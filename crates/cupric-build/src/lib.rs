@@ -17,6 +17,7 @@ mod host;
 mod lines;
 mod ptx;
 mod published;
+mod rolled;
 mod saturation;
 mod settings;
 mod source;
@@ -258,7 +259,8 @@ fn compile_crate(
         return Err(diagnostic::parse(&stderr, &krate.origins, &externs.failed));
     }
     let assembly = fs::read(dir.join("kernels.s"))?;
-    let ptx = ptx::finish(&lines::to_comments(&String::from_utf8_lossy(&assembly)))?;
+    let assembly = lines::to_comments(&String::from_utf8_lossy(&assembly));
+    let ptx = ptx::finish(&rolled::add_pragmas(&assembly))?;
     fs::write(dir.join("kernels.ptx"), ptx::without_comments(&ptx))?;
     fs::write(dir.join(COMMENTED_PTX), ptx)?;
     for by_product in ["kernels.s", "libkernels.a"] {

@@ -6,9 +6,21 @@ use quote::{format_ident, quote};
 
 use crate::kernel::{Kernel, Param, Role, local};
 
-/// The body, its entries, and a comment in the PTX that states its block size and layouts.
+/// The body, and the entries of the kernel or of each of its instances.
 pub(crate) fn items(kernel: &Kernel) -> TokenStream {
-    let (cfgs, body, name) = (kernel.cfgs(), kernel.body(), kernel.name().to_string());
+    let (cfgs, body) = (kernel.cfgs(), kernel.body());
+    let own = kernel.instances.is_empty().then_some(kernel);
+    let entries = own.into_iter().chain(&kernel.instances).map(entries);
+    quote!(#cfgs #body #(#entries)*)
+}
+
+/// With a comment in the PTX that states the block size and layouts.
+fn entries(kernel: &Kernel) -> TokenStream {
+    let (cfgs, name) = (kernel.cfgs(), kernel.symbol());
+    let aliases = kernel
+        .instance
+        .iter()
+        .flat_map(|instance| &instance.aliases);
     let (header, site, call) = (local("header"), local("site"), kernel.call());
     let closure = quote!(|mut #site| { #call });
 
@@ -43,7 +55,7 @@ pub(crate) fn items(kernel: &Kernel) -> TokenStream {
         " {}".repeat(facts.len())
     );
     quote! {
-        #cfgs #body
+        #(#cfgs #aliases)*
         #plain
         #wide
         #cfgs ::core::arch::global_asm!(#template, #(const #facts),*);

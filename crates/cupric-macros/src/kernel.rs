@@ -9,6 +9,8 @@ use syn::{
     Result, ReturnType, Type,
 };
 
+use crate::instances::{self, Arguments, Instance};
+
 pub(crate) struct Kernel {
     /// Without `#[kernel]`.
     pub(crate) function: ItemFn,
@@ -18,6 +20,10 @@ pub(crate) struct Kernel {
     /// How many such blocks must fit on a multiprocessor at once.
     pub(crate) min_blocks: Option<Expr>,
     pub(crate) architecture: Architecture,
+    /// Those of a generic kernel, which is not compiled itself.
+    pub(crate) instances: Vec<Kernel>,
+    /// What this one is, if it is among them.
+    pub(crate) instance: Option<Instance>,
 }
 
 pub(crate) struct Param {
@@ -77,7 +83,15 @@ pub(crate) fn local(name: &str) -> Ident {
 }
 
 impl Kernel {
-    pub(crate) fn parse(mut function: ItemFn) -> Result<Self> {
+    pub(crate) fn parse(function: ItemFn) -> Result<Self> {
+        let (mut kernel, list) = Self::parse_one(function.clone())?;
+        kernel.instances = instances::instantiate(&function, &list)?;
+        Ok(kernel)
+    }
+
+    /// The kernel as it is written, and the instances that it lists.
+    pub(crate) fn parse_one(mut function: ItemFn) -> Result<(Self, Vec<Arguments>)> {
+        let mut list = Vec::new();
         let (mut block, mut min_blocks) = (None, None);
         let mut architecture = Architecture::default();
         for attribute in function.attrs.extract_if(.., |a| is_kernel_attribute(a)) {
@@ -87,11 +101,13 @@ impl Kernel {
                         block = Some(parse_block(option.value()?.parse()?)?);
                     } else if option.path.is_ident("min_blocks") {
                         min_blocks = Some(option.value()?.parse::<Expr>()?);
+                    } else if option.path.is_ident("instances") {
+                        list.extend(instances::parse_list(option.input)?);
                     } else if option.path.is_ident("arch") {
                         architecture = parse_architecture(&option.value()?.parse()?)?;
                     } else {
                         let known =
-                            "`#[kernel]` takes `block = ..`, `min_blocks = ..` and `arch = ..`";
+                            "`#[kernel]` takes `block = ..`, `min_blocks = ..`, `arch = ..` and `instances(..)`";
                         return Err(option.error(format!("unknown option; {known}")));
                     }
                     Ok(())
@@ -106,17 +122,10 @@ impl Kernel {
             .retain(|attribute| !attribute.path().is_ident("inline"));
 
         let signature = &function.sig;
-        let generics = &signature.generics;
         if let ReturnType::Type(_, ty) = &signature.output {
             return Err(Error::new_spanned(
                 ty,
                 "a kernel returns nothing; write to an `Out` instead",
-            ));
-        }
-        if generics.lifetimes().count() < generics.params.len() {
-            return Err(Error::new_spanned(
-                generics,
-                "a kernel cannot be generic; call a generic function from it",
             ));
         }
         if let Some(token) = signature.asyncness {
@@ -131,17 +140,38 @@ impl Kernel {
             let message = "a kernel has one `SharedSlice`; use `split` to make more of it";
             return Err(Error::new_spanned(&second.name, message));
         }
-        Ok(Self {
+        let kernel = Self {
             function,
             params,
             block,
             min_blocks,
             architecture,
-        })
+            instances: Vec::new(),
+            instance: None,
+        };
+        Ok((kernel, list))
     }
 
     pub(crate) fn name(&self) -> &Ident {
         &self.function.sig.ident
+    }
+
+    /// What messages call it.
+    pub(crate) fn label(&self) -> String {
+        let label = self
+            .instance
+            .as_ref()
+            .map(|instance| instance.label.clone());
+        label.unwrap_or_else(|| self.name().to_string())
+    }
+
+    /// What its entries are named after.
+    pub(crate) fn symbol(&self) -> String {
+        let symbol = self
+            .instance
+            .as_ref()
+            .map(|instance| instance.symbol.clone());
+        symbol.unwrap_or_else(|| self.name().to_string())
     }
 
     /// The attributes that decide whether the kernel exists.
@@ -232,7 +262,11 @@ impl Kernel {
         });
         // A parameter that asks for `'static` is refused at this call.
         let span = Span::call_site().located_at(name.span());
-        quote_spanned!(span=> #assumption #name(#(#values),*))
+        let generics = self
+            .instance
+            .iter()
+            .flat_map(|instance| &instance.arguments);
+        quote_spanned!(span=> #assumption #name::<#(#generics),*>(#(#values),*))
     }
 }
 

@@ -6,13 +6,37 @@ use quote::{quote, quote_spanned};
 use syn::ItemFn;
 use syn::spanned::Spanned;
 
+use crate::instances;
 use crate::kernel::{Kernel, Param, Role, local};
 
 pub(crate) fn item(kernel: &Kernel, compiled: Option<&Compiled>) -> TokenStream {
-    let ItemFn {
-        attrs, vis, sig, ..
-    } = &kernel.function;
-    let (name, unsafety) = (kernel.name(), sig.unsafety);
+    let ItemFn { attrs, vis, .. } = &kernel.function;
+    if kernel.instances.is_empty() {
+        return function(kernel, quote!(#(#attrs)* #vis), kernel.name(), compiled);
+    }
+    let is_lint = |attribute: &&syn::Attribute| {
+        ["allow", "expect", "warn", "deny"]
+            .iter()
+            .any(|level| attribute.path().is_ident(level))
+    };
+    let lints: Vec<_> = attrs.iter().filter(is_lint).collect();
+    let params: Vec<_> = kernel
+        .arguments()
+        .filter_map(|param| argument(param).0)
+        .collect();
+    instances::launcher(kernel, &params, |instance| {
+        function(instance, quote!(#(#lints)*), &local("launch"), compiled)
+    })
+}
+
+/// `start` is its attributes and visibility.
+fn function(
+    kernel: &Kernel,
+    start: TokenStream,
+    name: &syn::Ident,
+    compiled: Option<&Compiled>,
+) -> TokenStream {
+    let unsafety = kernel.function.sig.unsafety;
     let (launch, call) = (
         syn::Ident::new("launch", proc_macro2::Span::mixed_site()),
         local("call"),
@@ -32,10 +56,9 @@ pub(crate) fn item(kernel: &Kernel, compiled: Option<&Compiled>) -> TokenStream 
         .map(|param| param.role.buffer_count())
         .sum();
     quote! {
-        #(#attrs)*
         #[allow(clippy::too_many_arguments, clippy::used_underscore_binding)]
         #[allow(clippy::inline_always, clippy::needless_pass_by_value)]
-        #vis #unsafety fn #name(#launch: ::cupric::Launch<'_>, #(#params),*) -> ::cupric::Result<()> {
+        #start #unsafety fn #name(#launch: ::cupric::Launch<'_>, #(#params),*) -> ::cupric::Result<()> {
             #(let mut #grids = ::cupric::__launch::grid_counters(#launch)?;)*
             #[allow(unused_mut)]
             let mut #call = ::cupric::__launch::Call::<{ #bytes }, #buffers>::default();
@@ -131,7 +154,7 @@ fn cpu_body(kernel: &Kernel) -> TokenStream {
 }
 
 fn description(kernel: &Kernel, compiled: Option<&Compiled>) -> TokenStream {
-    let name = kernel.name().to_string();
+    let (name, label) = (kernel.symbol(), kernel.label());
     let has =
         |entry: &String| compiled.is_some_and(|c| c.ptx.contains(&format!(".entry {entry}(")));
     let entry = entry_name(&name);
@@ -150,7 +173,7 @@ fn description(kernel: &Kernel, compiled: Option<&Compiled>) -> TokenStream {
     let line = kernel.name().span().unwrap().line() as u32;
     quote! {
         ::cupric::__launch::Kernel {
-            name: #name,
+            name: #label,
             file: ::core::file!(),
             line: #line,
             buffers: &[#(#buffers),*],
@@ -185,7 +208,7 @@ fn argument_bytes(kernel: &Kernel) -> TokenStream {
 
 /// Compares what the two builds made of the block size and of each type.
 fn layout_checks(kernel: &Kernel, compiled: &Compiled) -> TokenStream {
-    let entry = entry_name(&kernel.name().to_string());
+    let entry = entry_name(&kernel.symbol());
     let Some(facts) = compiled.facts.iter().find(|facts| facts[0] == entry) else {
         let message = "this kernel's `cfg` is false in the build for the GPU";
         return syn::Error::new_spanned(kernel.name(), message).into_compile_error();

@@ -1,11 +1,13 @@
-//! The `#[kernels]` and `#[kernel]` attributes. They are documented in `cupric`.
+//! The `#[kernels]` and `#[kernel]` attributes, and `unroll!`. They are documented in `cupric`.
 
 mod fragments;
 mod gpu;
+mod instances;
 mod kernel;
 mod launcher;
 mod module;
 mod printer;
+mod unroll;
 
 use proc_macro::TokenStream;
 use proc_macro2::Span;
@@ -34,5 +36,14 @@ pub fn kernel(_: TokenStream, _: TokenStream) -> TokenStream {
     let message = "a `#[kernel]` must stand directly inside a `#[cupric::kernels]` module";
     syn::Error::new(Span::call_site(), message)
         .into_compile_error()
+        .into()
+}
+
+#[allow(missing_docs)]
+#[proc_macro]
+pub fn unroll(input: TokenStream) -> TokenStream {
+    let input = fragments::bracket(input.clone().into()).unwrap_or(input.into());
+    syn::parse::Parser::parse2(unroll::expand, input)
+        .unwrap_or_else(syn::Error::into_compile_error)
         .into()
 }

@@ -95,7 +95,68 @@ pub mod kernel {
     /// The kernel and all that it calls, in any crate, see `cfg(target_feature = "sm_80")` and those of
     /// earlier architectures. The module's helpers are compiled for each of its architectures, so one
     /// that names what only a later one has needs that `cfg` itself.
+    ///
+    /// # Generic kernels
+    ///
+    /// A kernel that is generic over types and constants lists the instances to compile. Its generic
+    /// parameters can stand in its parameters' types, and in `block` and `min_blocks`.
+    ///
+    /// ```
+    /// #[cupric::kernels]
+    /// mod kernels {
+    ///     use cupric::kernel::*;
+    ///
+    ///     #[kernel(block = N, instances(<f32, 4>, <u8, 4>, <u8, 2>))]
+    ///     pub fn reverse<T, const N: usize>(t: Thread, tile: Shared<[T; N]>, mut y: Out<T>)
+    ///     where
+    ///         T: bytemuck::Pod,
+    ///     {
+    ///         let rank = t.thread_rank();
+    ///         y.mine(&t).for_each(|(_, y)| tile.set(rank, *y));
+    ///         t.barrier();
+    ///         y.mine(&t).for_each(|(_, y)| *y = tile.get(N - 1 - rank));
+    ///     }
+    /// }
+    ///
+    /// # fn main() -> cupric::Result<()> {
+    /// let stream = cupric::Device::best()?.stream()?;
+    /// let mut y = stream.upload(&[1u8, 2, 3, 4])?;
+    /// kernels::reverse::<_, 2>(stream.over(4), &mut y)?;
+    /// assert_eq!(y.to_vec()?, [2, 1, 4, 3]);
+    /// # Ok(())
+    /// # }
+    /// ```
+    ///
+    /// The launcher is generic too, and infers what its arguments tell. An instance that is not listed
+    /// does not compile. Generic host code states that it needs one through a trait named after the
+    /// kernel, whose `Self` is the first type parameter, or `()` if there is none:
+    /// `where T: kernels::ReverseInstance<N>`.
     pub use cupric_macros::kernel;
+    /// Sets how far the GPU's code for a loop is unrolled, as CUDA's `#pragma unroll` does.
+    ///
+    /// | Form | Copies of the body | Takes |
+    /// |---|---|---|
+    /// | `unroll!(for i in 0..N { .. })` | one for each pass, up to 1024 | a range of constants |
+    /// | `unroll!(4, for x in items { .. })` | 4, and one for what is left over | a range or a slice, also with `step_by`, `rev`, `enumerate`, `copied` and `zip` |
+    /// | `unroll!(1, ..)` | one | any `for`, `while` or `loop` |
+    ///
+    /// The constants and the count may depend on generic parameters. `break` and `continue` work as
+    /// usual. In the first two forms the body cannot leave by `return`, `?` or an outer loop's label.
+    /// A loop around one of the last two is unrolled only if it has an `unroll!` of its own.
+    ///
+    /// ```
+    /// use cupric::kernel::unroll;
+    ///
+    /// fn sum(x: &[f32]) -> f32 {
+    ///     let mut sum = 0.0;
+    ///     unroll!(4, for x in x {
+    ///         sum += x;
+    ///     });
+    ///     sum
+    /// }
+    /// assert_eq!(sum(&[1.5; 6]), 9.0);
+    /// ```
+    pub use cupric_macros::unroll;
 }
 
 /// This release of cupric.

@@ -10,6 +10,7 @@ pub mod cpu;
 #[cfg(target_arch = "nvptx64")]
 pub mod gpu;
 mod site;
+pub mod unroll;
 
 use core::cell::UnsafeCell;
 use core::sync::atomic::AtomicU64;

@@ -1,7 +1,7 @@
 //! The suite that runs on the best device. Tests that need a GPU are ignored without one.
 
-mod atomics;
 mod architectures;
+mod atomics;
 mod buffers;
 mod callbacks;
 mod casts;
@@ -10,6 +10,7 @@ mod constants;
 #[cfg(feature = "cudart")]
 mod cudart;
 mod foreign;
+mod generics;
 mod graphs;
 mod host_memory;
 mod interop;
@@ -29,4 +30,5 @@ mod process;
 mod ptx;
 mod runs;
 mod support;
+mod unrolling;
 mod warps;

@@ -151,6 +151,35 @@ fn float_cast_to_128_bits() {
 }
 
 #[test]
+fn instance_that_is_not_listed() {
+    let kernel =
+        "#[kernel(instances(<f64, 2>))]\npub fn each<T, const N: usize>(_x: &[T]) {}\n#[kernel]";
+    let launch = format!("kernels::each::<_, 2>(stream.over(1), &x)?; {MARK}\nOk(())");
+    let program = changed("#[kernel]", kernel).replace("Ok(())", &launch);
+    let parts = [
+        "kernel `each` has no instance `<f32, 2>`",
+        "add `<f32, 2>` to",
+    ];
+    assert_refused("unlisted", &program, &parts);
+}
+
+#[test]
+fn generic_kernel_without_instances() {
+    let program = with_kernel("fn each<T>(_x: &[T]) {}");
+    assert_refused(
+        "no_instances",
+        &program,
+        &["`#[kernel(instances(<T>, ..))]`"],
+    );
+}
+
+#[test]
+fn return_from_an_unrolled_loop() {
+    let program = with_statement("unroll!(for _ in 0..2 { if a > x[i] { return } *y = a });");
+    assert_refused("unrolled_return", &program, &["`return;`"]);
+}
+
+#[test]
 fn mutable_slice_parameter() {
     let program = with_kernel("fn fill(y: &mut [f32]) {}");
     assert_refused("mutable_slice", &program, &["`Out<T>` or `Cells<T>`"]);

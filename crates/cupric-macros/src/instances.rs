@@ -1,0 +1,338 @@
+//! Generic kernels. Each listed instance becomes a kernel of its own, which calls the generic body.
+//!
+//! Its parameters and options name aliases in place of the generic parameters. On the host, the one
+//! generic launcher reaches it through a trait that only the listed instances implement.
+
+use proc_macro2::{Group, Span, TokenStream, TokenTree};
+use quote::{ToTokens, format_ident, quote};
+use syn::ext::IdentExt;
+use syn::parse::ParseStream;
+use syn::{
+    AngleBracketedGenericArguments, Error, GenericParam, Generics, Ident, ItemFn, Pat, PatType,
+    Result, Token, parenthesized, parse_quote,
+};
+
+use crate::kernel::Kernel;
+
+pub(crate) type Arguments = AngleBracketedGenericArguments;
+
+pub(crate) struct Instance {
+    /// Such as `axpy<f32>`.
+    pub(crate) label: String,
+    /// Such as `axpy__f32`.
+    pub(crate) symbol: String,
+    /// The alias for each generic parameter.
+    pub(crate) arguments: Vec<Ident>,
+    /// Their definitions.
+    pub(crate) aliases: Vec<TokenStream>,
+}
+
+/// Reads `(<f32, 4>, <f64, 2>)`.
+pub(crate) fn parse_list(input: ParseStream<'_>) -> Result<Vec<Arguments>> {
+    let list;
+    parenthesized!(list in input);
+    let list = list.parse_terminated(syn::parse::Parse::parse, Token![,])?;
+    Ok(list.into_iter().collect())
+}
+
+fn parameters(generics: &Generics) -> impl Iterator<Item = (&Ident, &GenericParam)> {
+    generics.params.iter().filter_map(|param| match param {
+        GenericParam::Type(ty) => Some((&ty.ident, param)),
+        GenericParam::Const(constant) => Some((&constant.ident, param)),
+        GenericParam::Lifetime(_) => None,
+    })
+}
+
+/// The bounds of both kinds, as the predicates of a `where`.
+fn predicates(generics: &Generics) -> Vec<TokenStream> {
+    let inline = generics
+        .type_params()
+        .map(|syn::TypeParam { ident, bounds, .. }| quote!(#ident: #bounds));
+    let clause = generics
+        .where_clause
+        .iter()
+        .flat_map(|clause| &clause.predicates);
+    inline
+        .chain(clause.map(ToTokens::to_token_stream))
+        .collect()
+}
+
+/// `function` still has its `#[kernel]`.
+pub(crate) fn instantiate(function: &ItemFn, list: &[Arguments]) -> Result<Vec<Kernel>> {
+    let (name, generics) = (&function.sig.ident, &function.sig.generics);
+    let names: Vec<_> = parameters(generics)
+        .map(|(name, _)| name.to_string())
+        .collect();
+    if list.is_empty() && !names.is_empty() {
+        let message = format!(
+            "a generic kernel must list its instances: `#[kernel(instances(<{0}>, ..))]`, with a \
+             type or a value in place of `{0}`",
+            names.join(", ")
+        );
+        return Err(Error::new_spanned(generics, message));
+    }
+    let mut kernels: Vec<Kernel> = Vec::new();
+    for (index, arguments) in list.iter().enumerate() {
+        if arguments.args.len() != names.len() || names.is_empty() {
+            let message = match names.is_empty() {
+                true => format!("`{name}` is not generic"),
+                false => format!("an instance of `{name}` must give `<{}>`", names.join(", ")),
+            };
+            return Err(Error::new_spanned(arguments, message));
+        }
+        let text = arguments.to_token_stream().to_string();
+        let words = text
+            .split(|c: char| !c.is_alphanumeric())
+            .filter(|word| !word.is_empty());
+        let mut symbol = format!("{}__{}", name.unraw(), words.collect::<Vec<_>>().join("_"));
+        if kernels.iter().any(|kernel| kernel.symbol() == symbol) {
+            symbol += &format!("__{index}");
+        }
+        let mut aliases = Aliases::new(&symbol, generics, arguments);
+        let mut concrete = function.clone();
+        let (attributes, inputs) = (&function.attrs, &function.sig.inputs);
+        let signature = aliases.substitute(quote!(#(#attributes)* fn f(#inputs) {}));
+        let signature: ItemFn = syn::parse2(signature)?;
+        (concrete.attrs, concrete.sig.inputs) = (signature.attrs, signature.sig.inputs);
+
+        let (mut kernel, _) = Kernel::parse_one(concrete)?;
+        kernel.function.sig.inputs.clone_from(inputs);
+        kernel.instance = Some(Instance {
+            label: format!("{name}{}", text.replace(' ', "").replace(',', ", ")),
+            arguments: names
+                .iter()
+                .map(|name| aliases.name(name, Span::call_site()))
+                .collect(),
+            aliases: aliases.definitions,
+            symbol: symbol.clone(),
+        });
+        kernels.push(kernel);
+    }
+    Ok(kernels)
+}
+
+struct Aliases<'a> {
+    symbol: &'a str,
+    generics: &'a Generics,
+    definitions: Vec<TokenStream>,
+    associated: Vec<Ident>,
+}
+
+impl<'a> Aliases<'a> {
+    fn new(symbol: &'a str, generics: &'a Generics, arguments: &Arguments) -> Self {
+        let mut aliases = Self {
+            symbol,
+            generics,
+            definitions: Vec::new(),
+            associated: Vec::new(),
+        };
+        for ((name, param), argument) in parameters(generics).zip(&arguments.args) {
+            let alias = aliases.name(&name.to_string(), Span::call_site());
+            aliases.define(match param {
+                GenericParam::Const(syn::ConstParam { ty, .. }) => {
+                    quote!(const #alias: #ty = #argument;)
+                }
+                _ => quote!(type #alias = #argument;),
+            });
+        }
+        aliases
+    }
+
+    fn name(&self, name: &str, at: Span) -> Ident {
+        format_ident!(
+            "__{}_{}",
+            self.symbol,
+            name,
+            span = Span::call_site().located_at(at)
+        )
+    }
+
+    fn define(&mut self, item: TokenStream) {
+        let lints = quote!(nonstandard_style, unused_braces, type_alias_bounds);
+        self.definitions.push(quote!(#[allow(#lints)] #item));
+    }
+
+    fn substitute(&mut self, tokens: TokenStream) -> TokenStream {
+        let generics = self.generics;
+        replace(tokens, &mut |name, member| {
+            parameters(generics).find(|(param, _)| *param == name)?;
+            // By its case, `T::Sum` is a type and `T::LANES` is not.
+            let is_type = |member: &&Ident| {
+                let member = member.to_string();
+                member.starts_with(char::is_uppercase) && member.contains(char::is_lowercase)
+            };
+            Some(match member.filter(is_type) {
+                Some(member) => (self.associated_type(name, member), true),
+                None => (self.name(&name.to_string(), name.span()), false),
+            })
+        })
+    }
+
+    /// Only a generic parameter's bounds can tell which trait `T::Sum` is from.
+    fn associated_type(&mut self, name: &Ident, member: &Ident) -> Ident {
+        let alias = self.name(&format!("{name}_{member}"), member.span());
+        if !self.associated.contains(&alias) {
+            self.associated.push(alias.clone());
+            let is_own =
+                |predicate: &TokenStream| predicate.to_string().starts_with(&format!("{name} : "));
+            let own = predicates(self.generics).into_iter().filter(is_own);
+            let own = replace(quote!(#(#own),*), &mut |other, _| {
+                parameters(self.generics).find(|(param, _)| *param == other && other != name)?;
+                Some((self.name(&other.to_string(), other.span()), false))
+            });
+            let (of, argument) = (
+                format_ident!("{alias}_of"),
+                self.name(&name.to_string(), name.span()),
+            );
+            self.define(quote!(type #of<#name> where #own = #name::#member;));
+            self.define(quote!(type #alias = #of<#argument>;));
+        }
+        alias
+    }
+}
+
+/// Given a name that starts a path and the path's next name, gives a name to use instead, and whether
+/// that stands for both.
+type Rule<'a> = dyn FnMut(&Ident, Option<&Ident>) -> Option<(Ident, bool)> + 'a;
+
+fn replace(tokens: TokenStream, rule: &mut Rule<'_>) -> TokenStream {
+    let tokens: Vec<_> = tokens.into_iter().collect();
+    let has_colons = |at: usize| {
+        let is_colon =
+            |at| matches!(tokens.get(at), Some(TokenTree::Punct(p)) if p.as_char() == ':');
+        is_colon(at) && is_colon(at + 1)
+    };
+    let (mut replaced, mut at) = (Vec::new(), 0);
+    while let Some(token) = tokens.get(at) {
+        replaced.push(match token {
+            TokenTree::Group(group) => {
+                let mut new = Group::new(group.delimiter(), replace(group.stream(), rule));
+                new.set_span(group.span());
+                new.into()
+            }
+            TokenTree::Ident(name) if at < 2 || !has_colons(at - 2) => {
+                let member = match tokens.get(at + 3) {
+                    Some(TokenTree::Ident(member)) if has_colons(at + 1) => Some(member),
+                    _ => None,
+                };
+                let (name, takes_member) = rule(name, member).unwrap_or((name.clone(), false));
+                at += 3 * usize::from(takes_member);
+                name.into()
+            }
+            other => other.clone(),
+        });
+        at += 1;
+    }
+    replaced.into_iter().collect()
+}
+
+/// The generic launcher and its trait. `params` are the launcher's after the launch, and `method`
+/// makes an instance's launcher.
+pub(crate) fn launcher(
+    kernel: &Kernel,
+    params: &[TokenStream],
+    method: impl Fn(&Kernel) -> TokenStream,
+) -> TokenStream {
+    let ItemFn {
+        attrs, vis, sig, ..
+    } = &kernel.function;
+    let (name, unsafety, cfgs) = (kernel.name(), sig.unsafety, kernel.cfgs());
+    let (generics, trait_name) = (&sig.generics, trait_name(name));
+    let launch = Ident::new("launch", Span::mixed_site());
+    let mut params: Vec<PatType> = params.iter().map(|param| parse_quote!(#param)).collect();
+    for param in &mut params {
+        if let Pat::Ident(pattern) = &mut *param.pat {
+            pattern.mutability = None;
+        }
+    }
+    let values = params.iter().map(|param| &param.pat);
+    let signature = quote!(#launch: ::cupric::Launch<'_>, #(#params),*);
+
+    // With the first type as `Self`, rustc infers it from the arguments and not from the list.
+    let own = parameters(generics).position(|(_, param)| matches!(param, GenericParam::Type(_)));
+    let names: Vec<_> = parameters(generics).map(|(name, _)| name.clone()).collect();
+    let declarations: Vec<_> = parameters(generics)
+        .map(|(name, param)| match param {
+            GenericParam::Const(syn::ConstParam { ty, .. }) => quote!(const #name: #ty),
+            _ => quote!(#name),
+        })
+        .collect();
+    let (owner, others) = split(&names, own);
+    let (_, declared_others) = split(&declarations, own);
+    let is_own = |name: &Ident| own.is_some_and(|own| names[own] == *name);
+    let in_trait = |tokens| {
+        replace(tokens, &mut |name, _| {
+            is_own(name).then(|| (Ident::new("Self", name.span()), false))
+        })
+    };
+    let predicates = predicates(generics);
+    let (trait_predicates, trait_signature) = (
+        in_trait(quote!(#(#predicates),*)),
+        in_trait(signature.clone()),
+    );
+
+    let shown = names.iter().map(|name| match is_own(name) {
+        true => "{Self}".into(),
+        false => format!("{{{name}}}"),
+    });
+    let shown = shown.collect::<Vec<String>>().join(", ");
+    let message = format!("kernel `{name}` has no instance `<{shown}>`");
+    let note = format!("add `<{shown}>` to its `#[kernel(instances(..))]`");
+    let doc = format!(
+        "The instances of the kernel `{name}`, as a bound for generic code that launches it."
+    );
+    let implementations = kernel.instances.iter().flat_map(|kernel| {
+        let Instance {
+            arguments, aliases, ..
+        } = kernel.instance.as_ref()?;
+        let ((owner, others), method) = (split(arguments, own), method(kernel));
+        Some(quote!(#(#cfgs #aliases)* #cfgs impl #trait_name<#others> for #owner { #method }))
+    });
+    let attrs = attrs
+        .iter()
+        .filter(|attribute| !attribute.path().is_ident("expect"));
+    quote! {
+        #cfgs
+        #[doc = #doc]
+        #[diagnostic::on_unimplemented(message = #message, label = "not listed", note = #note)]
+        #vis trait #trait_name<#declared_others>: ::core::marker::Sized where #trait_predicates {
+            #[doc(hidden)]
+            #[allow(clippy::too_many_arguments)]
+            #unsafety fn __launch(#trait_signature) -> ::cupric::Result<()>;
+        }
+        #(#implementations)*
+        #(#attrs)*
+        #[allow(clippy::too_many_arguments, clippy::used_underscore_binding, unused_unsafe)]
+        #[inline]
+        #vis #unsafety fn #name<#(#declarations),*>(#signature) -> ::cupric::Result<()>
+        where
+            #(#predicates,)*
+            #owner: #trait_name<#others>,
+        {
+            // SAFETY: an unsafe kernel's launcher is unsafe too.
+            unsafe { <#owner as #trait_name<#others>>::__launch(#launch, #(#values),*) }
+        }
+    }
+}
+
+/// The trait's `Self`, and its generic arguments.
+fn split(all: &[impl ToTokens], own: Option<usize>) -> (TokenStream, TokenStream) {
+    let others = all
+        .iter()
+        .enumerate()
+        .filter(|(index, _)| Some(*index) != own);
+    let others = others.map(|(_, other)| other);
+    let owner = own.map_or(quote!(()), |own| all[own].to_token_stream());
+    (owner, quote!(#(#others),*))
+}
+
+/// `RowSumInstance` for `row_sum`.
+fn trait_name(kernel: &Ident) -> Ident {
+    let mut name = String::new();
+    for word in kernel.unraw().to_string().split('_') {
+        let mut letters = word.chars();
+        name.extend(letters.next().into_iter().flat_map(char::to_uppercase));
+        name.extend(letters);
+    }
+    format_ident!("{name}Instance", span = kernel.span())
+}
