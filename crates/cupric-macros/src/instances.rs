@@ -3,7 +3,7 @@
 //! Its parameters and options name aliases in place of the generic parameters. On the host, the one
 //! generic launcher reaches it through a trait that only the listed instances implement.
 
-use proc_macro2::{Group, Span, TokenStream, TokenTree};
+use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, format_ident, quote};
 use syn::ext::IdentExt;
 use syn::parse::ParseStream;
@@ -13,6 +13,7 @@ use syn::{
 };
 
 use crate::kernel::Kernel;
+use crate::substitute::replace;
 
 pub(crate) type Arguments = AngleBracketedGenericArguments;
 
@@ -35,7 +36,8 @@ pub(crate) fn parse_list(input: ParseStream<'_>) -> Result<Vec<Arguments>> {
     Ok(list.into_iter().collect())
 }
 
-fn parameters(generics: &Generics) -> impl Iterator<Item = (&Ident, &GenericParam)> {
+/// All but the lifetimes.
+pub(crate) fn parameters(generics: &Generics) -> impl Iterator<Item = (&Ident, &GenericParam)> {
     generics.params.iter().filter_map(|param| match param {
         GenericParam::Type(ty) => Some((&ty.ident, param)),
         GenericParam::Const(constant) => Some((&constant.ident, param)),
@@ -58,7 +60,11 @@ fn predicates(generics: &Generics) -> Vec<TokenStream> {
 }
 
 /// `function` still has its `#[kernel]`.
-pub(crate) fn instantiate(function: &ItemFn, list: &[Arguments]) -> Result<Vec<Kernel>> {
+pub(crate) fn instantiate(
+    function: &ItemFn,
+    list: &[Arguments],
+    groups: &[syn::ItemStruct],
+) -> Result<Vec<Kernel>> {
     let (name, generics) = (&function.sig.ident, &function.sig.generics);
     let names: Vec<_> = parameters(generics)
         .map(|(name, _)| name.to_string())
@@ -95,7 +101,7 @@ pub(crate) fn instantiate(function: &ItemFn, list: &[Arguments]) -> Result<Vec<K
         let signature: ItemFn = syn::parse2(signature)?;
         (concrete.attrs, concrete.sig.inputs) = (signature.attrs, signature.sig.inputs);
 
-        let (mut kernel, _) = Kernel::parse_one(concrete)?;
+        let (mut kernel, _) = Kernel::parse_one(concrete, groups)?;
         kernel.function.sig.inputs.clone_from(inputs);
         kernel.instance = Some(Instance {
             label: format!("{name}{}", text.replace(' ', "").replace(',', ", ")),
@@ -189,41 +195,6 @@ impl<'a> Aliases<'a> {
         }
         alias
     }
-}
-
-/// Given a name that starts a path and the path's next name, gives a name to use instead, and whether
-/// that stands for both.
-type Rule<'a> = dyn FnMut(&Ident, Option<&Ident>) -> Option<(Ident, bool)> + 'a;
-
-fn replace(tokens: TokenStream, rule: &mut Rule<'_>) -> TokenStream {
-    let tokens: Vec<_> = tokens.into_iter().collect();
-    let has_colons = |at: usize| {
-        let is_colon =
-            |at| matches!(tokens.get(at), Some(TokenTree::Punct(p)) if p.as_char() == ':');
-        is_colon(at) && is_colon(at + 1)
-    };
-    let (mut replaced, mut at) = (Vec::new(), 0);
-    while let Some(token) = tokens.get(at) {
-        replaced.push(match token {
-            TokenTree::Group(group) => {
-                let mut new = Group::new(group.delimiter(), replace(group.stream(), rule));
-                new.set_span(group.span());
-                new.into()
-            }
-            TokenTree::Ident(name) if at < 2 || !has_colons(at - 2) => {
-                let member = match tokens.get(at + 3) {
-                    Some(TokenTree::Ident(member)) if has_colons(at + 1) => Some(member),
-                    _ => None,
-                };
-                let (name, takes_member) = rule(name, member).unwrap_or((name.clone(), false));
-                at += 3 * usize::from(takes_member);
-                name.into()
-            }
-            other => other.clone(),
-        });
-        at += 1;
-    }
-    replaced.into_iter().collect()
 }
 
 /// The generic launcher and its trait. `params` are the launcher's after the launch, and `method`

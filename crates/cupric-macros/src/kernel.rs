@@ -2,18 +2,22 @@
 
 use cupric_build::Architecture;
 use proc_macro2::{Span, TokenStream};
-use quote::{format_ident, quote, quote_spanned};
+use quote::{quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::{
-    Attribute, Error, Expr, FnArg, GenericArgument, Ident, ItemFn, Meta, Pat, PathArguments,
+    Attribute, Error, Expr, GenericArgument, Ident, ItemFn, ItemStruct, Meta, PathArguments,
     Result, ReturnType, Type,
 };
 
+use crate::inputs::{Flattener, Input};
 use crate::instances::{self, Arguments, Instance};
 
 pub(crate) struct Kernel {
     /// Without `#[kernel]`.
     pub(crate) function: ItemFn,
+    /// Its parameters as it declares them.
+    pub(crate) inputs: Vec<Input>,
+    /// The same, flattened.
     pub(crate) params: Vec<Param>,
     /// The size that `#[kernel(block = ..)]` fixes, along each axis.
     pub(crate) block: Option<[TokenStream; 3]>,
@@ -27,8 +31,10 @@ pub(crate) struct Kernel {
 }
 
 pub(crate) struct Param {
-    /// As the launcher and error messages show it.
+    /// The launcher's variable for it.
     pub(crate) name: Ident,
+    /// As error messages show it.
+    pub(crate) label: String,
     /// The generated code's variables for it, which cannot clash with the user's names.
     pub(crate) variable: Ident,
     pub(crate) shape: Ident,
@@ -83,14 +89,17 @@ pub(crate) fn local(name: &str) -> Ident {
 }
 
 impl Kernel {
-    pub(crate) fn parse(function: ItemFn) -> Result<Self> {
-        let (mut kernel, list) = Self::parse_one(function.clone())?;
-        kernel.instances = instances::instantiate(&function, &list)?;
+    pub(crate) fn parse(function: ItemFn, groups: &[ItemStruct]) -> Result<Self> {
+        let (mut kernel, list) = Self::parse_one(function.clone(), groups)?;
+        kernel.instances = instances::instantiate(&function, &list, groups)?;
         Ok(kernel)
     }
 
     /// The kernel as it is written, and the instances that it lists.
-    pub(crate) fn parse_one(mut function: ItemFn) -> Result<(Self, Vec<Arguments>)> {
+    pub(crate) fn parse_one(
+        mut function: ItemFn,
+        groups: &[ItemStruct],
+    ) -> Result<(Self, Vec<Arguments>)> {
         let mut list = Vec::new();
         let (mut block, mut min_blocks) = (None, None);
         let mut architecture = Architecture::default();
@@ -131,8 +140,10 @@ impl Kernel {
         if let Some(token) = signature.asyncness {
             return Err(Error::new_spanned(token, "a kernel cannot be `async`"));
         }
-        let params = signature.inputs.iter().enumerate().map(Param::parse);
-        let params: Vec<Param> = params.collect::<Result<_>>()?;
+        let mut flattener = Flattener::new(groups);
+        let inputs = signature.inputs.iter().enumerate();
+        let inputs = inputs.map(|(index, input)| flattener.parameter(index, input));
+        let (inputs, params) = (inputs.collect::<Result<_>>()?, flattener.params);
         let mut slices = params
             .iter()
             .filter(|param| matches!(param.role, Role::SharedSlice));
@@ -142,6 +153,7 @@ impl Kernel {
         }
         let kernel = Self {
             function,
+            inputs,
             params,
             block,
             min_blocks,
@@ -231,7 +243,8 @@ impl Kernel {
             .block
             .as_ref()
             .map(|block| quote!(#site.assume_block([#(#block),*]);));
-        let values = self.params.iter().map(|param| {
+        let value = |index: usize| {
+            let param = &self.params[index];
             let Param {
                 variable,
                 shape,
@@ -259,7 +272,8 @@ impl Kernel {
                 Role::Tile(size) => quote!(tile::<#ty, #(#size),*>),
             };
             quote!(#site.#method(#variable, #shape))
-        });
+        };
+        let values = self.inputs.iter().map(|input| input.value(&value));
         // A parameter that asks for `'static` is refused at this call.
         let span = Span::call_site().located_at(name.span());
         let generics = self
@@ -286,30 +300,8 @@ fn parse_block(size: Expr) -> Result<[TokenStream; 3]> {
     Ok([0, 1, 2].map(|axis| axes.get(axis).map_or(quote!(1), |size| quote!(#size))))
 }
 
-impl Param {
-    fn parse((index, input): (usize, &FnArg)) -> Result<Self> {
-        let FnArg::Typed(input) = input else {
-            return Err(Error::new_spanned(input, "a kernel takes no `self`"));
-        };
-        if let Some(cfg) = input.attrs.iter().find(|a| a.path().is_ident("cfg")) {
-            return Err(Error::new_spanned(cfg, "put `cfg` on the whole kernel"));
-        }
-        let (role, ty) = classify(&input.ty)?;
-        Ok(Self {
-            name: match &*input.pat {
-                Pat::Ident(pattern) => pattern.ident.clone(),
-                _ => format_ident!("argument_{index}"),
-            },
-            variable: local(&format!("argument_{index}")),
-            shape: local(&format!("shape_{index}")),
-            role,
-            ty: ty.clone(),
-        })
-    }
-}
-
 /// A macro sees only names. Another type of the same name fails later, as a type error.
-fn classify(ty: &Type) -> Result<(Role, &Type)> {
+pub(crate) fn classify(ty: &Type) -> Result<(Role, &Type)> {
     let segment = match ty {
         Type::Group(group) => return classify(&group.elem),
         Type::Reference(reference) => {

@@ -6,8 +6,8 @@ use quote::{quote, quote_spanned};
 use syn::ItemFn;
 use syn::spanned::Spanned;
 
-use crate::instances;
 use crate::kernel::{Kernel, Param, Role, local};
+use crate::{arguments, instances};
 
 pub(crate) fn item(kernel: &Kernel, compiled: Option<&Compiled>) -> TokenStream {
     let ItemFn { attrs, vis, .. } = &kernel.function;
@@ -20,10 +20,7 @@ pub(crate) fn item(kernel: &Kernel, compiled: Option<&Compiled>) -> TokenStream 
             .any(|level| attribute.path().is_ident(level))
     };
     let lints: Vec<_> = attrs.iter().filter(is_lint).collect();
-    let params: Vec<_> = kernel
-        .arguments()
-        .filter_map(|param| argument(param).0)
-        .collect();
+    let (params, _) = arguments::of(kernel);
     instances::launcher(kernel, &params, |instance| {
         function(instance, quote!(#(#lints)*), &local("launch"), compiled)
     })
@@ -41,8 +38,7 @@ fn function(
         syn::Ident::new("launch", proc_macro2::Span::mixed_site()),
         local("call"),
     );
-    let (params, steps): (Vec<_>, Vec<_>) = kernel.arguments().map(argument).unzip();
-    let params = params.into_iter().flatten();
+    let (params, steps) = arguments::of(kernel);
     let grids = kernel
         .arguments()
         .filter(|param| matches!(param.role, Role::Grid));
@@ -62,7 +58,7 @@ fn function(
             #(let mut #grids = ::cupric::__launch::grid_counters(#launch)?;)*
             #[allow(unused_mut)]
             let mut #call = ::cupric::__launch::Call::<{ #bytes }, #buffers>::default();
-            #(#call.#steps;)*
+            #(#steps)*
             // In a block of its own, the body cannot hide a parameter of the same name.
             let #described = {
                 #body
@@ -75,45 +71,6 @@ fn function(
             unsafe { #call.launch(#launch, #described) }
         }
     }
-}
-
-/// The launcher's parameter, and the method call that adds it to the launch.
-fn argument(Param { name, role, ty, .. }: &Param) -> (Option<TokenStream>, TokenStream) {
-    let (passed_as, step) = match role {
-        Role::Grid => return (None, quote!(grid(#name.view_mut()))),
-        Role::In2 => (quote!(::cupric::View2<'_, #ty>), quote!(in2::<#ty>(#name))),
-        Role::Ragged => (
-            quote!(::cupric::RaggedMut<'_, #ty>),
-            quote!(ragged::<#ty>(#name)),
-        ),
-        Role::Slice => (
-            quote!(impl ::cupric::AsView<#ty>),
-            quote!(slice::<#ty>(#name.as_view())),
-        ),
-        Role::Constant(capacity) => (
-            quote!(impl ::cupric::AsView<#ty>),
-            quote!(constant::<#ty, #capacity>(#name.as_view())),
-        ),
-        Role::Out => (
-            quote!(impl ::cupric::AsViewMut<#ty>),
-            quote!(out::<#ty>(#name.as_view_mut())),
-        ),
-        Role::Cells | Role::Chunks(_) => (
-            quote!(impl ::cupric::AsViewMut<#ty>),
-            quote!(cells::<#ty>(#name.as_view_mut())),
-        ),
-        Role::Out2 | Role::Rows => (
-            quote!(::cupric::ViewMut2<'_, #ty>),
-            quote!(out2::<#ty>(#name)),
-        ),
-        Role::Tile(size) => (
-            quote!(::cupric::ViewMut2<'_, #ty>),
-            quote!(tile::<#ty, #(#size),*>(#name)),
-        ),
-        _ => (quote!(#ty), quote_spanned!(ty.span()=> value(&#name))),
-    };
-    let mutability = matches!(role, Role::Out | Role::Cells | Role::Chunks(_)).then(|| quote!(mut));
-    (Some(quote!(#mutability #name: #passed_as)), step)
 }
 
 fn cpu_body(kernel: &Kernel) -> TokenStream {
@@ -168,7 +125,7 @@ fn description(kernel: &Kernel, compiled: Option<&Compiled>) -> TokenStream {
         (kernel.params.iter()).any(|param| matches!(param.role, Role::SharedSlice));
     let buffers = kernel
         .arguments()
-        .flat_map(|param| vec![param.name.to_string(); param.role.buffer_count()]);
+        .flat_map(|param| vec![&param.label; param.role.buffer_count()]);
     let module = crate::module::static_name(kernel.architecture);
     let line = kernel.name().span().unwrap().line() as u32;
     quote! {

@@ -1,12 +1,15 @@
 //! The `#[kernels]` and `#[kernel]` attributes, and `unroll!`. They are documented in `cupric`.
 
+mod arguments;
 mod fragments;
 mod gpu;
+mod inputs;
 mod instances;
 mod kernel;
 mod launcher;
 mod module;
 mod printer;
+mod substitute;
 mod unroll;
 
 use proc_macro::TokenStream;

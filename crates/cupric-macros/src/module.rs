@@ -15,7 +15,7 @@ use syn::{AttrStyle, Error, Ident, Item, ItemMod, LitStr, UseTree};
 
 use crate::kernel::{Kernel, is_kernel_attribute};
 use crate::printer::Printer;
-use crate::{gpu, launcher};
+use crate::{arguments, gpu, inputs, launcher};
 
 const NO_RUST_SRC: &str = "kernels are built for the CPU device only, because the Rust toolchain \
                            lacks the source of `core`. Run `rustup component add rust-src`, then build again";
@@ -48,13 +48,18 @@ pub(crate) fn expand(options: &Options, mut module: ItemMod) -> TokenStream {
         let message = "`#[cupric::kernels]` needs a module with its items between braces";
         return Error::new_spanned(module, message).into_compile_error();
     };
+    let group = |item: &Item| match item {
+        Item::Struct(item) if inputs::is_group(item) => Some(item.clone()),
+        _ => None,
+    };
+    let groups: Vec<_> = items.iter().filter_map(group).collect();
     let mut kernels = Vec::new();
     let mut errors = TokenStream::new();
     let is_kernel =
         |item: &mut Item| matches!(item, Item::Fn(f) if f.attrs.iter().any(is_kernel_attribute));
     for item in items.extract_if(.., is_kernel) {
         let Item::Fn(function) = item else { continue };
-        match Kernel::parse(function) {
+        match Kernel::parse(function, &groups) {
             Ok(kernel) => kernels.push(kernel),
             Err(error) => errors.extend(error.into_compile_error()),
         }
@@ -67,6 +72,12 @@ pub(crate) fn expand(options: &Options, mut module: ItemMod) -> TokenStream {
     let helpers = quote!(#(#inner)* #(#items)*);
     let mut wanted = errors.is_empty() && !kernels.is_empty() && !needs_only_signatures();
     let mut generated = ptx_functions(&kernels);
+    for group in &groups {
+        let mut inputs = kernels.iter().flat_map(|kernel| &kernel.inputs);
+        if inputs.any(|input| input.has_group(&group.ident)) {
+            generated.extend(arguments::twin(group, &groups));
+        }
+    }
     // A GPU loads PTX as a whole, so each architecture's kernels are compiled apart.
     for architecture in architectures(&kernels) {
         let own = || {

@@ -96,6 +96,41 @@ pub mod kernel {
     /// earlier architectures. The module's helpers are compiled for each of its architectures, so one
     /// that names what only a later one has needs that `cfg` itself.
     ///
+    /// # Optional and grouped parameters
+    ///
+    /// A value, or any buffer but a `Constant`, can be an `Option`. A struct of the kernel module that
+    /// has a lifetime groups parameters: values, buffers, `Option`s and other such structs. The host
+    /// fills in its twin, whose name ends in `Arguments`. In both cases it passes a buffer as a view.
+    ///
+    /// ```
+    /// #[cupric::kernels]
+    /// mod kernels {
+    ///     use cupric::kernel::*;
+    ///
+    ///     pub struct Layer<'a> {
+    ///         weights: &'a [f32],
+    ///         bias: Option<&'a [f32]>,
+    ///     }
+    ///
+    ///     #[kernel]
+    ///     pub fn apply(t: Thread, layer: Layer, most: Option<f32>, mut y: Out<f32>) {
+    ///         for (i, y) in y.mine(&t) {
+    ///             *y = *y * layer.weights[i] + layer.bias.map_or(0.0, |bias| bias[i]);
+    ///             *y = most.map_or(*y, |most| y.min(most));
+    ///         }
+    ///     }
+    /// }
+    ///
+    /// # fn main() -> cupric::Result<()> {
+    /// let stream = cupric::Device::best()?.stream()?;
+    /// let (weights, mut y) = (stream.upload(&[2.0, 3.0])?, stream.upload(&[1.0, 5.0])?);
+    /// let layer = kernels::LayerArguments { weights: weights.view(), bias: None };
+    /// kernels::apply(stream.over(2), layer, Some(6.0), &mut y)?;
+    /// assert_eq!(y.to_vec()?, [2.0, 6.0]);
+    /// # Ok(())
+    /// # }
+    /// ```
+    ///
     /// # Generic kernels
     ///
     /// A kernel that is generic over types and constants lists the instances to compile. Its generic

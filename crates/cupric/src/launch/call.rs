@@ -55,6 +55,26 @@ impl<'a, const BYTES: usize, const BUFFERS: usize> Call<'a, BYTES, BUFFERS> {
     }
 
     #[inline(always)]
+    pub fn optional_value<T: NoUninit>(&mut self, value: &Option<T>) {
+        self.value(&value.is_some());
+        match value {
+            Some(value) => self.value(value),
+            None if size_of::<T>() == 0 => {}
+            None => self.filled = self.filled.next_multiple_of(align_of::<T>()) + size_of::<T>(),
+        }
+    }
+
+    /// Stands in for an optional parameter of this many buffers.
+    #[inline(always)]
+    pub fn absent(&mut self, buffers: usize) {
+        // A kernel may assume that every address is aligned and not null.
+        self.value::<BufferArgument>(&[16, 0, 0, 0]);
+        for _ in 0..buffers {
+            self.needs.push((self.accesses.len(), Need::Absent));
+        }
+    }
+
+    #[inline(always)]
     pub fn slice<T: Pod>(&mut self, view: View<'a, T>) {
         self.lengths.shortest = self.lengths.shortest.min(view.len());
         self.buffer(view.region, Mode::Read, flat(view.len()));

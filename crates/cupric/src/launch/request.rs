@@ -25,6 +25,8 @@ pub(super) struct Request<'a> {
 #[derive(Clone, Copy)]
 pub(super) enum Need {
     AllBlocksAtOnce,
+    /// An optional buffer that has no access. The index is that of the next one.
+    Absent,
     /// A `Tile`'s, along `x` and `y`.
     Threads([usize; 2]),
     Constant {
@@ -57,8 +59,9 @@ impl Request<'_> {
         let mut geometry =
             Geometry::new(&self.launch.extent, kernel.block).map_err(Error::invalid)?;
         let shared_bytes = self.shared_bytes()?;
-        for (index, (access, name)) in self.accesses.iter().zip(kernel.buffers).enumerate() {
+        for (index, access) in self.accesses.iter().enumerate() {
             if !access.region.is_reached_by(device) {
+                let name = self.name(index);
                 return Err(access.region.out_of_reach(device, &format!("`{name}`")));
             }
             if access.mode != Mode::Read {
@@ -102,6 +105,13 @@ impl Request<'_> {
         });
         // SAFETY: the kernel reaches memory only through the buffers that it was given.
         unsafe { stream.queue.submit(&mut command, self.accesses) }
+    }
+
+    /// Of the parameter that an access is for.
+    fn name(&self, access: usize) -> &'static str {
+        let is_absent =
+            |(next, need): &&(usize, Need)| matches!(need, Need::Absent) && *next <= access;
+        self.kernel.buffers[access + self.needs.iter().filter(is_absent).count()]
     }
 
     fn shared_bytes(&self) -> Result<usize> {
@@ -163,7 +173,8 @@ impl Request<'_> {
             None => Ok(()),
             Some((other, _)) => Err(Error::invalid(format!(
                 "`{}` and `{}` overlap, and one is written",
-                self.kernel.buffers[other], self.kernel.buffers[written]
+                self.name(other),
+                self.name(written)
             ))),
         }
     }
@@ -175,7 +186,10 @@ impl Request<'_> {
         geometry: &Geometry,
         constants: &mut Vec<(usize, usize)>,
     ) -> Result<()> {
-        let (name, access) = (self.kernel.buffers[index], &self.accesses[index]);
+        let Some(access) = self.accesses.get(index) else {
+            return Ok(());
+        };
+        let name = self.name(index);
         let has = Dim3::from([0, 1, 2].map(|axis| geometry.along(axis)));
         match need {
             Need::Threads([x, y])
@@ -192,7 +206,7 @@ impl Request<'_> {
                 constants.push((access.argument.into(), access.region.len));
                 Ok(())
             }
-            Need::Threads(_) | Need::AllBlocksAtOnce => Ok(()),
+            Need::Threads(_) | Need::AllBlocksAtOnce | Need::Absent => Ok(()),
         }
     }
 

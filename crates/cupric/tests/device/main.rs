@@ -12,6 +12,7 @@ mod cudart;
 mod foreign;
 mod generics;
 mod graphs;
+mod groups;
 mod host_memory;
 mod interop;
 mod language;

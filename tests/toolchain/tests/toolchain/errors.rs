@@ -180,6 +180,13 @@ fn return_from_an_unrolled_loop() {
 }
 
 #[test]
+fn group_that_outlives_the_call() {
+    let kernel =
+        "fn keep(_kept: Kept<'static>) {} pub struct Kept<'a> { pub x: Option<&'a [f32]> }";
+    assert_refused("static_group", &with_kernel(kernel), &["`'static`"]);
+}
+
+#[test]
 fn mutable_slice_parameter() {
     let program = with_kernel("fn fill(y: &mut [f32]) {}");
     assert_refused("mutable_slice", &program, &["`Out<T>` or `Cells<T>`"]);
@@ -187,8 +194,8 @@ fn mutable_slice_parameter() {
 
 #[test]
 fn value_that_is_not_plain_data() {
-    let program = with_kernel("fn name(_text: Option<&'static str>) {}");
-    assert_refused("pointer_value", &program, &["Option<&'static str>"]);
+    let program = with_kernel("fn name(_text: *const u8) {}");
+    assert_refused("pointer_value", &program, &["*const u8"]);
 }
 
 #[test]

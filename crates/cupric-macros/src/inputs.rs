@@ -1,0 +1,237 @@
+//! A kernel's parameters as it declares them. An `Option` or a struct stands for several flat ones.
+
+use proc_macro2::TokenStream;
+use quote::{ToTokens, format_ident, quote};
+use syn::{
+    Error, FnArg, GenericArgument, Ident, ItemStruct, Pat, PathArguments, Result, Type, parse_quote,
+};
+
+use crate::instances::parameters;
+use crate::kernel::{Param, Role, classify, local};
+use crate::substitute::replace;
+
+/// Only a struct that holds itself is deeper.
+const DEEPEST: usize = 8;
+
+pub(crate) struct Input {
+    /// The launcher's variable for it.
+    pub(crate) name: Ident,
+    pub(crate) form: Form,
+}
+
+/// The numbers are indices of [`Param`]s.
+pub(crate) enum Form {
+    Plain(usize),
+    Optional {
+        /// A `bool` that tells whether it is there.
+        flag: usize,
+        inner: usize,
+        /// A value's own type. Its `Param` is a `MaybeUninit` of that.
+        value: Option<Box<Type>>,
+    },
+    Group {
+        name: Ident,
+        /// Without lifetimes.
+        generics: Vec<GenericArgument>,
+        fields: Vec<(Ident, Input)>,
+    },
+}
+
+/// A value cannot borrow, so a struct with a lifetime can only be meant as a group.
+pub(crate) fn is_group(item: &ItemStruct) -> bool {
+    item.generics.lifetimes().next().is_some()
+}
+
+pub(crate) struct Flattener<'a> {
+    /// Those that the kernel module defines.
+    groups: &'a [ItemStruct],
+    pub(crate) params: Vec<Param>,
+    fields: usize,
+}
+
+impl<'a> Flattener<'a> {
+    pub(crate) fn new(groups: &'a [ItemStruct]) -> Self {
+        Self {
+            groups,
+            params: Vec::new(),
+            fields: 0,
+        }
+    }
+
+    pub(crate) fn parameter(&mut self, index: usize, input: &FnArg) -> Result<Input> {
+        let FnArg::Typed(input) = input else {
+            return Err(Error::new_spanned(input, "a kernel takes no `self`"));
+        };
+        refuse_cfg(&input.attrs)?;
+        let name = match &*input.pat {
+            Pat::Ident(pattern) => pattern.ident.clone(),
+            _ => format_ident!("argument_{index}"),
+        };
+        self.input(&name, &name.to_string(), &input.ty)
+    }
+
+    /// `label` is what messages call it, such as `matrix.values`.
+    pub(crate) fn input(&mut self, name: &Ident, label: &str, ty: &Type) -> Result<Input> {
+        let named = last_segment(ty);
+        let group = named.as_ref().and_then(|(name, _)| self.group_named(name));
+        let form = match (named, group) {
+            (Some((_, generics)), Some(group)) => self.group(label, group, generics)?,
+            (Some((option, generics)), _) if option == "Option" && generics.len() == 1 => {
+                self.optional(name, label, &syn::parse2(generics[0].to_token_stream())?)?
+            }
+            _ => {
+                let (role, inner) = classify(ty)?;
+                if label.contains('.') && !is_passed(&role) {
+                    let message = "a struct of parameters holds only what the host passes; make this a parameter of the kernel";
+                    return Err(Error::new_spanned(ty, message));
+                }
+                Form::Plain(self.push(name, label, role, inner.clone()))
+            }
+        };
+        Ok(Input {
+            name: name.clone(),
+            form,
+        })
+    }
+
+    fn group_named(&self, name: &Ident) -> Option<&'a ItemStruct> {
+        self.groups.iter().find(|group| group.ident == *name)
+    }
+
+    fn optional(&mut self, name: &Ident, label: &str, ty: &Type) -> Result<Form> {
+        let (role, inner) = classify(ty)?;
+        let is_group = last_segment(ty).is_some_and(|(name, _)| self.group_named(&name).is_some());
+        if is_group || !is_passed(&role) || matches!(role, Role::Constant(_)) {
+            let message = "only a value or a buffer can be optional, and a `Constant` cannot";
+            return Err(Error::new_spanned(ty, message));
+        }
+        let value = matches!(role, Role::Value).then(|| Box::new(inner.clone()));
+        let inner = match value {
+            Some(_) => parse_quote!(::core::mem::MaybeUninit<#inner>),
+            None => inner.clone(),
+        };
+        Ok(Form::Optional {
+            flag: self.push(
+                name,
+                label,
+                Role::Value,
+                parse_quote!(::core::primitive::bool),
+            ),
+            inner: self.push(name, label, role, inner),
+            value,
+        })
+    }
+
+    fn group(
+        &mut self,
+        label: &str,
+        group: &ItemStruct,
+        generics: Vec<GenericArgument>,
+    ) -> Result<Form> {
+        if label.matches('.').count() >= DEEPEST {
+            return Err(Error::new_spanned(&group.ident, "this struct holds itself"));
+        }
+        let mut fields = Vec::new();
+        for field in &group.fields {
+            let Some(member) = &field.ident else {
+                return Err(Error::new_spanned(
+                    field,
+                    "a struct of parameters needs named fields",
+                ));
+            };
+            refuse_cfg(&field.attrs)?;
+            let ty = replace(field.ty.to_token_stream(), &mut |name, member| {
+                let mut pairs = parameters(&group.generics).zip(&generics);
+                let (_, argument) = pairs.find(|((param, _), _)| *param == name)?;
+                let is_name = syn::parse2::<Ident>(quote!(#argument)).is_ok();
+                Some((
+                    if member.is_none() || is_name {
+                        quote!(#argument)
+                    } else {
+                        quote!(<#argument>)
+                    },
+                    false,
+                ))
+            });
+            self.fields += 1;
+            let name = local(&format!("field_{}", self.fields));
+            let input = self.input(&name, &format!("{label}.{member}"), &syn::parse2(ty)?)?;
+            fields.push((member.clone(), input));
+        }
+        Ok(Form::Group {
+            name: group.ident.clone(),
+            generics,
+            fields,
+        })
+    }
+
+    fn push(&mut self, name: &Ident, label: &str, role: Role, ty: Type) -> usize {
+        let index = self.params.len();
+        self.params.push(Param {
+            name: name.clone(),
+            label: label.into(),
+            variable: local(&format!("argument_{index}")),
+            shape: local(&format!("shape_{index}")),
+            role,
+            ty,
+        });
+        index
+    }
+}
+
+impl Input {
+    /// What the kernel's body is given. `value` makes a flat parameter.
+    pub(crate) fn value(&self, value: &impl Fn(usize) -> TokenStream) -> TokenStream {
+        match &self.form {
+            Form::Plain(index) => value(*index),
+            Form::Optional {
+                flag,
+                inner,
+                value: ty,
+            } => {
+                let (flag, inner) = (value(*flag), value(*inner));
+                let read = ty.as_ref().map(|_| quote!(.assume_init()));
+                quote!(if #flag { ::core::option::Option::Some(#inner #read) } else { ::core::option::Option::None })
+            }
+            Form::Group { name, fields, .. } => {
+                let members = fields.iter().map(|(member, _)| member);
+                let values = fields.iter().map(|(_, field)| field.value(value));
+                quote!(#name { #(#members: #values),* })
+            }
+        }
+    }
+
+    pub(crate) fn has_group(&self, wanted: &Ident) -> bool {
+        matches!(&self.form, Form::Group { name, fields, .. }
+            if name == wanted || fields.iter().any(|(_, field)| field.has_group(wanted)))
+    }
+}
+
+fn is_passed(role: &Role) -> bool {
+    !matches!(
+        role,
+        Role::Thread | Role::Shared | Role::SharedSlice | Role::Grid
+    )
+}
+
+fn refuse_cfg(attributes: &[syn::Attribute]) -> Result<()> {
+    match attributes.iter().find(|a| a.path().is_ident("cfg")) {
+        Some(cfg) => Err(Error::new_spanned(cfg, "put `cfg` on the whole kernel")),
+        None => Ok(()),
+    }
+}
+
+/// A type's name, and its generic arguments without lifetimes.
+fn last_segment(ty: &Type) -> Option<(Ident, Vec<GenericArgument>)> {
+    let segment = match ty {
+        Type::Group(group) => return last_segment(&group.elem),
+        Type::Path(path) => path.path.segments.last()?,
+        _ => return None,
+    };
+    let mut generics = match &segment.arguments {
+        PathArguments::AngleBracketed(generics) => generics.args.iter().cloned().collect(),
+        _ => Vec::new(),
+    };
+    generics.retain(|generic| !matches!(generic, GenericArgument::Lifetime(_)));
+    Some((segment.ident.clone(), generics))
+}
