@@ -134,8 +134,8 @@ fn std_macro_in_a_kernel() {
 
 #[test]
 fn std_method_in_a_kernel() {
-    let program = with_statement("*y = a * x[i].sinh();");
-    assert_refused("std_method", &program, &["`sinh`", "`libm`"]);
+    let program = with_statement("*y = a * x[i].abs_sub(1.0);");
+    assert_refused("std_method", &program, &["`abs_sub`", "`libm`"]);
 }
 
 #[test]
