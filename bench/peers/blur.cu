@@ -56,7 +56,7 @@ extern "C" __global__ __launch_bounds__(ROWS * RUNS, 4) void across(
     blur_rows(from, weights, taps, radius, to, rows, columns);
 }
 
-extern "C" __global__ __launch_bounds__(ROWS * RUNS, 4) void down(
+extern "C" __global__ __launch_bounds__(ROWS * RUNS) void down(
     const float4 *__restrict__ from, const float *__restrict__ weights, int taps, int radius,
     uchar4 *__restrict__ to, int rows, int columns) {
     blur_rows(from, weights, taps, radius, to, rows, columns);

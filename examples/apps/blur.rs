@@ -52,7 +52,7 @@ mod kernels {
         to.write(sums.map(|[r, g, b]| [Colour([r, g, b, 0.0])]));
     }
 
-    #[kernel(block = [BLOCK[0], BLOCK[1]])]
+    #[kernel(block = [BLOCK[0], BLOCK[1]], min_blocks = 3)]
     pub fn down(
         t: Thread,
         from: &[Colour],
@@ -70,7 +70,7 @@ mod kernels {
             radius,
             tile,
         );
-        let level = |sum: f32| u32::from((sum + 0.5) as u8);
+        let level = |sum: f32| ((sum + 0.5) as u32).min(255);
         to.write(sums.map(|[r, g, b]| [level(r) | level(g) << 8 | level(b) << 16 | 255 << 24]));
     }
 

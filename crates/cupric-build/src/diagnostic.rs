@@ -8,8 +8,8 @@ use crate::{Failure, GENERATED_FILE, Origin};
 const SCOPE_HELP: &str = "help: kernel code is `no_std`. It sees `core`, `no_std` dependencies, and \
     what it names of its own crate, except what macros define there";
 
-const FLOAT_HELP: &str = "help: kernel code is `no_std`, where floats have few methods. \
-    `cupric::kernel::Float` has the basic ones, and the `libm` crate has the rest";
+const FLOAT_HELP: &str = "help: kernel code is `no_std`, and its floats lack this method. \
+    `cupric::kernel::math` lists what there is, and the `libm` crate has the rest";
 
 /// Errors about names that the GPU build lacks. Those about macros have no code.
 const UNRESOLVED: [&str; 8] = [

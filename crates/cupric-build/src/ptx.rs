@@ -210,7 +210,8 @@ fn is_worthwhile(wide: &str, plain: &str) -> bool {
     let mut body = wide
         .lines()
         .filter(|line| !line.ends_with("// cupric wide"));
-    let is_oblivious = wide.matches("// begin inline asm").count() == 1
+    let is_striped = wide.contains("// cupric striped");
+    let is_oblivious = wide.matches("// begin inline asm").count() == 1 + usize::from(is_striped)
         && !body.any(|line| {
             is_call(line) || words(line).any(|w| shape_words.iter().any(|s| w.starts_with(s)))
         });
@@ -220,5 +221,47 @@ fn is_worthwhile(wide: &str, plain: &str) -> bool {
             .filter(|w| w.starts_with("ld.global") || w.starts_with("st.global"))
             .count()
     };
-    is_oblivious && accesses(wide) <= 2 * accesses(plain)
+    // A body with a loop gains nothing from less indexing, and needs all the threads it can get.
+    is_oblivious
+        && if is_striped {
+            !has_loop(wide)
+        } else {
+            accesses(wide) <= 2 * accesses(plain)
+        }
+}
+
+/// A branch backwards is no sign of one, since rare paths are put last and jump back.
+fn has_loop(function: &str) -> bool {
+    let lines: Vec<_> = function.lines().map(|line| code(line).trim()).collect();
+    let labels: HashMap<_, _> = (lines.iter().zip(0..))
+        .filter_map(|(line, index)| Some((line.strip_suffix(':')?, index)))
+        .collect();
+    // Marks the lines from which every path ends. Those in a loop never get there.
+    let mut ends = vec![false; lines.len()];
+    loop {
+        let mut has_changed = false;
+        for (index, line) in lines.iter().enumerate().rev() {
+            let goes_on = !line.starts_with("bra") && !line.starts_with("ret");
+            let next = Some(index + 1).filter(|next| goes_on && *next < lines.len());
+            let targets = words(line).filter(|_| !line.ends_with(':'));
+            let mut successors = targets
+                .filter_map(|word| labels.get(word).copied())
+                .chain(next);
+            if !ends[index] && successors.all(|next: usize| ends[next]) {
+                (ends[index], has_changed) = (true, true);
+            }
+        }
+        if !has_changed {
+            return ends.contains(&false);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_rare_path_that_jumps_back_is_no_loop() {
+        let with = |jump| format!("$A:\n@%p bra $C;\n$B:\nret;\n$C:\nbra.uni {jump};\n}}");
+        assert!(!super::has_loop(&with("$B")) && super::has_loop(&with("$A")));
+    }
 }

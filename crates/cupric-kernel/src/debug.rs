@@ -45,7 +45,7 @@ impl Thread<'_> {
     }
 
     /// Pauses this thread for between no time and twice this many nanoseconds, and at most about a
-    /// millisecond.
+    /// millisecond. The CPU device does not pause for less than 100 µs.
     #[inline(always)]
     pub fn sleep(&self, nanoseconds: u32) {
         let nanoseconds = nanoseconds.min(1_000_000);

@@ -29,10 +29,12 @@ fn entries(kernel: &Kernel) -> TokenStream {
     let plain = entry(kernel, &entry_name(&name), plain);
     let wide = has_wide.then(|| {
         let buffers = kernel.arguments().filter(|param| param.role.is_buffer());
-        let buffers = buffers.map(|param| &param.variable);
+        let (buffers, elements): (Vec<_>, Vec<_>) =
+            buffers.map(|param| (&param.variable, &param.ty)).unzip();
+        let is_striped = quote!(false #(|| ::core::mem::size_of::<#elements>() > 8)*);
         let run = quote! {
             #(::cupric::__entry::gpu::assume_aligned(#buffers);)*
-            ::cupric::__entry::gpu::wide(#header, #[inline(always)] #closure)
+            ::cupric::__entry::gpu::wide(#header, #is_striped, #[inline(always)] #closure)
         };
         entry(kernel, &wide_entry_name(&name), run)
     });

@@ -74,9 +74,10 @@ pub(crate) fn end_if_panicked() {
 }
 
 /// Runs the threads of `WIDE_RUN` neighbouring elements one after another, so that their accesses
-/// merge. The build keeps this entry only if the body can neither tell nor panic.
+/// merge. Large elements are striped across the block instead, which only saves on indexing.
+/// The build keeps this entry only if the body can neither tell nor panic.
 #[inline(always)]
-pub unsafe fn wide(header: Header, body: impl Fn(Site<'_>)) {
+pub unsafe fn wide(header: Header, is_striped: bool, body: impl Fn(Site<'_>)) {
     let rank: usize;
     // SAFETY: reads special registers. As one line of PTX, it stands apart from the body's own reads.
     unsafe {
@@ -86,11 +87,20 @@ pub unsafe fn wide(header: Header, body: impl Fn(Site<'_>)) {
         );
         assert_unchecked(rank < 1 << 40);
     }
-    if rank * WIDE_RUN < header.split {
+    let (mut first, mut step) = (rank * WIDE_RUN, 1);
+    if is_striped {
+        // SAFETY: it is only a comment, for the build.
+        unsafe { asm!("// cupric striped", options(nomem, nostack)) };
+        let start = rank / WIDE_BLOCK * WIDE_BLOCK * WIDE_RUN;
+        if start + WIDE_BLOCK * WIDE_RUN <= header.split {
+            (first, step) = (start + rank % WIDE_BLOCK, WIDE_BLOCK);
+        }
+    }
+    if first < header.split {
         for offset in 0..WIDE_RUN {
             body(Site {
                 thread: THREAD,
-                share: Share::Single(rank * WIDE_RUN + offset),
+                share: Share::Single(first + offset * step),
                 shared: 0,
             });
         }

@@ -23,6 +23,13 @@ pub(crate) mod kernels {
     }
 
     #[kernel]
+    pub(super) fn gather_large(t: Thread, from: &[u32], mut to: Out<[u32; 3]>) {
+        for (i, to) in to.mine(&t) {
+            *to = [to[0].wrapping_add(1), from[i], i as u32];
+        }
+    }
+
+    #[kernel]
     pub(super) fn ranks(t: Thread, mut ranks: Out<u32>) {
         for (_, rank) in ranks.mine(&t) {
             *rank = t.global_rank() as u32;
@@ -176,5 +183,18 @@ fn arguments_may_reach_their_limit() -> Result<()> {
     let mut last = stream.zeros(1)?;
     kernels::wordy(stream.over(1), std::array::from_fn(|i| i as u32), &mut last)?;
     assert_eq!(last.to_vec()?, [1009]);
+    Ok(())
+}
+
+#[test]
+fn large_elements_are_each_visited_once_whatever_the_tail() -> Result<()> {
+    crate::ptx::entry(kernels::ptx(), "cupric4_gather_large");
+    let stream = stream();
+    for len in [1 << 18, (1 << 18) + 3, (1 << 18) + 1021] {
+        let (data, mut to) = (random(len, 1), stream.filled(len, [7; 3])?);
+        kernels::gather_large(stream.over(len), &stream.upload(&data)?, &mut to)?;
+        let expected = (0..).zip(data).map(|(i, value)| [8, value, i]);
+        assert!(to.to_vec()?.into_iter().eq(expected), "{len} elements");
+    }
     Ok(())
 }
