@@ -92,6 +92,28 @@ tests! {
         Ok(())
     }
 
+    fn damaged_files_do_not_spoil_the_others_of_a_long_batch(stream) {
+        let len = if device().is_gpu() { 600 } else { 60 };
+        let mut random = fastrand::Rng::with_seed(2);
+        let samples = Vec::from_iter((0..len).map(|_| [&S420, &S444, &GREY][random.usize(..3)]));
+        let mut files = Vec::from_iter(samples.iter().map(|sample| sample.file.to_vec()));
+        let is_damaged = |index: usize| index.is_multiple_of(12);
+        for (_, file) in files.iter_mut().enumerate().filter(|(index, _)| is_damaged(*index)) {
+            // Past the frame's header, so that the size stays.
+            for _ in 0..random.usize(1..20) {
+                let at = random.usize(180..file.len() - 2);
+                file[at] = random.u8(..);
+            }
+        }
+        let images = Decoder::new(&stream)?.decode_batch(&files, Format::Rgb)?;
+        for (index, (image, sample)) in images.into_iter().zip(samples).enumerate() {
+            if !is_damaged(index) {
+                Picture::of(&image?)?.is_near(&sample.expected(), 3.0, format!("image {index}"));
+            }
+        }
+        Ok(())
+    }
+
     fn a_batch_fills_the_parts_of_one_buffer(stream) {
         let (samples, shape) = ([S444, GREY, PROGRESSIVE, S420], [3, 75, 113]);
         let files = samples.each_ref().map(|sample| sample.file);

@@ -113,13 +113,13 @@ impl Decoder {
             // memory could still be in use, even by a buffer that has been dropped.
             stream.queue.wait_idle()?;
             let is_done = match &mut raw.hardware {
-                // SAFETY: nothing else uses the images.
-                Some(hardware) => unsafe { hardware.decode(stream, &work) }?,
+                // SAFETY: nothing else uses the images, and the owner keeps the handle.
+                Some(hardware) => unsafe { hardware.decode(owner, stream, &work) }?,
                 None => vec![false; work.len()],
             };
             let rest = work.iter().zip(&is_done).filter(|(_, is_done)| !**is_done);
             let rest = Vec::from_iter(rest.map(|(work, _)| *work));
-            // SAFETY: as above, and the owner keeps the handle.
+            // SAFETY: as above.
             let mut outcomes = unsafe { raw.lanes.decode(owner, stream, &rest) }?.into_iter();
 
             let mut is_done = is_done.into_iter();

@@ -5,27 +5,80 @@ use cupric_sys::nvjpeg::{
 };
 
 use super::Owner;
+use super::crew::{Crew, share};
 use super::decoder::Work;
 use crate::jpeg::{Encoding, Info};
 use crate::library::{call, output};
 use crate::{Result, Stream};
 
-/// nvJPEG's own buffers grow with the batch.
-const MOST_FILES: usize = 512;
+/// The decoder keeps raising interrupts, and a thread on the core that takes them feeds it at half
+/// the speed. The other thread then takes more of the files.
+const MOST_FEEDERS: usize = 2;
+/// A multiple of the decoder's engines, of which an A100 has five and an H100 seven.
+const FILES_AT_ONCE: usize = 35;
 /// An image that may have less than one whole unit of blocks is left to the kernels.
 const SHORTEST_SIDE: usize = 16;
 
 pub(super) struct Hardware {
     nvjpeg: &'static Nvjpeg,
     handle: nvjpegHandle_t,
+    crew: Crew<Feeder>,
+}
+
+/// What each thread needs of its own.
+struct Feeder {
+    nvjpeg: &'static Nvjpeg,
+    handle: nvjpegHandle_t,
     state: nvjpegJpegState_t,
     parsed: nvjpegJpegStream_t,
 }
 
+// SAFETY: threads may share a handle, and any one at a time may use the rest.
+unsafe impl Send for Feeder {}
+
 impl Hardware {
     /// # Safety
-    /// The owner keeps the handle, and outlives the result.
+    /// The context is current, and the owner keeps the handle and outlives the result.
     pub(super) unsafe fn new(
+        nvjpeg: &'static Nvjpeg,
+        handle: nvjpegHandle_t,
+        owner: &mut Owner,
+    ) -> Result<Self> {
+        let mut crew = Crew::new(MOST_FEEDERS);
+        // SAFETY: the caller's promise. Only the first state shows whether the decoder can be used.
+        crew.muster(1, || unsafe { Feeder::new(nvjpeg, handle, owner) })?;
+        Ok(Self {
+            nvjpeg,
+            handle,
+            crew,
+        })
+    }
+
+    /// Decodes what it can, waits, and tells which those were.
+    ///
+    /// # Safety
+    /// The context is current, the owner keeps the handle, and no other work uses the images.
+    pub(super) unsafe fn decode(
+        &mut self,
+        owner: &mut Owner,
+        stream: &Stream,
+        work: &[&Work<'_>],
+    ) -> Result<Vec<bool>> {
+        let portions = Vec::from_iter(work.chunks(FILES_AT_ONCE));
+        // SAFETY: the caller's promise.
+        let make = || unsafe { Feeder::new(self.nvjpeg, self.handle, owner) };
+        let feeders = self.crew.muster(portions.len(), make)?;
+        // SAFETY: the caller's promise, and one feeder gets each file.
+        let decode =
+            |feeder: &mut Feeder, portion: &&[_]| unsafe { feeder.decode(stream, portion) };
+        Ok(share(stream, feeders, &portions, decode)?.concat())
+    }
+}
+
+impl Feeder {
+    /// # Safety
+    /// The context is current, and the owner keeps the handle.
+    unsafe fn new(
         nvjpeg: &'static Nvjpeg,
         handle: nvjpegHandle_t,
         owner: &mut Owner,
@@ -41,21 +94,15 @@ impl Hardware {
         }
     }
 
-    /// Decodes what it can, waits, and tells which those were.
-    ///
     /// # Safety
     /// The context is current, and no other work uses the images.
-    pub(super) unsafe fn decode(
-        &mut self,
-        stream: &Stream,
-        work: &[&Work<'_>],
-    ) -> Result<Vec<bool>> {
+    unsafe fn decode(&mut self, stream: &Stream, work: &[&Work<'_>]) -> Result<Vec<bool>> {
         let mut taken = Vec::from_iter((0..work.len()).filter(|&index| self.takes(work[index])));
         // A batch has one format.
         taken.sort_by_key(|&index| work[index].format.0);
         let groups = taken.chunk_by(|&one, &other| work[one].format == work[other].format);
         let mut is_done = vec![false; work.len()];
-        for indices in groups.flat_map(|group| group.chunks(MOST_FILES)) {
+        for indices in groups {
             let batch = Vec::from_iter(indices.iter().map(|&index| work[index]));
             // SAFETY: the caller's promise.
             match unsafe { self.run(stream, &batch) }? {

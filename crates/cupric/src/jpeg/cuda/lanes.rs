@@ -1,10 +1,6 @@
 //! Decoding by nvJPEG's kernels. It undoes the Huffman codes on the host, so several threads take part.
 
-use std::panic::resume_unwind;
 use std::ptr::null_mut;
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::Relaxed;
-use std::thread;
 
 use cupric_sys::nvjpeg::{
     Nvjpeg, nvjpegBackend_t, nvjpegDecodeParams_t, nvjpegHandle_t, nvjpegJpegDecoder_t,
@@ -12,6 +8,7 @@ use cupric_sys::nvjpeg::{
 };
 
 use super::Owner;
+use super::crew::{Crew, share};
 use super::decoder::{Work, refusal};
 use crate::library::call;
 use crate::{ErrorKind, Result, Stream};
@@ -23,8 +20,7 @@ const FILES_PER_LANE: usize = 4;
 pub(super) struct Lanes {
     nvjpeg: &'static Nvjpeg,
     handle: nvjpegHandle_t,
-    most: usize,
-    made: Vec<Lane>,
+    crew: Crew<Lane>,
 }
 
 /// What each thread needs of its own.
@@ -45,8 +41,7 @@ impl Lanes {
         Self {
             nvjpeg,
             handle,
-            most: thread::available_parallelism().map_or(1, |cores| cores.get().min(MOST_LANES)),
-            made: Vec::new(),
+            crew: Crew::new(MOST_LANES),
         }
     }
 
@@ -60,43 +55,20 @@ impl Lanes {
         stream: &Stream,
         work: &[&Work<'_>],
     ) -> Result<Vec<Result<()>>> {
-        let count = work.len().div_ceil(FILES_PER_LANE).min(self.most);
-        while self.made.len() < count {
-            // SAFETY: the caller's promise.
-            (self.made).push(unsafe { Lane::new(self.nvjpeg, self.handle, owner) }?);
-        }
-        let Some((first, others)) = self.made[..count].split_first_mut() else {
-            return Ok(Vec::new());
-        };
-
-        let (context, next) = (stream.device().gpu_for("nvJPEG")?, AtomicUsize::new(0));
-        let drain = &|lane: &mut Lane| {
-            let indices = std::iter::repeat_with(|| next.fetch_add(1, Relaxed));
-            let decode = |index: usize| {
-                // SAFETY: the caller's promise, and one lane gets each index.
-                let outcome = unsafe { lane.issue(stream, work[index]) };
-                // The lane's buffers are in use until then.
-                stream.queue.wait_idle()?;
-                match outcome {
-                    Err(error) if error.kind() == ErrorKind::OutOfMemory => Err(error),
-                    outcome => Ok((index, outcome)),
-                }
-            };
-            let outcomes = indices.take_while(|index| *index < work.len()).map(decode);
-            context.while_current(|| outcomes.collect::<Result<Vec<_>>>())
-        };
-        let mut outcomes = thread::scope(|scope| {
-            // The others do the share of a thread that cannot be started.
-            let start = |lane| thread::Builder::new().spawn_scoped(scope, move || drain(lane));
-            let helpers = Vec::from_iter(others.iter_mut().flat_map(start));
-            let mut outcomes = drain(first)?;
-            for helper in helpers {
-                outcomes.extend(helper.join().unwrap_or_else(|panic| resume_unwind(panic))?);
+        // SAFETY: the caller's promise.
+        let make = || unsafe { Lane::new(self.nvjpeg, self.handle, owner) };
+        let wanted = work.len().div_ceil(FILES_PER_LANE);
+        let lanes = self.crew.muster(wanted, make)?;
+        share(stream, lanes, work, |lane, work| {
+            // SAFETY: the caller's promise, and one lane gets each file.
+            let outcome = unsafe { lane.issue(stream, work) };
+            // The lane's buffers are in use until then.
+            stream.queue.wait_idle()?;
+            match outcome {
+                Err(error) if error.kind() == ErrorKind::OutOfMemory => Err(error),
+                outcome => Ok(outcome),
             }
-            Result::<_>::Ok(outcomes)
-        })?;
-        outcomes.sort_unstable_by_key(|(index, _)| *index);
-        Ok(outcomes.into_iter().map(|(_, outcome)| outcome).collect())
+        })
     }
 }
 

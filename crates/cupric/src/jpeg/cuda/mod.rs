@@ -10,6 +10,7 @@ macro_rules! own {
     };
 }
 
+mod crew;
 mod decoder;
 mod encoder;
 mod hardware;
