@@ -3,7 +3,7 @@
 use super::assemble::{Entries, accumulate, check_making};
 use super::convert::has_no_gaps;
 use super::terms::{Operation, Product, widen};
-use super::{Csr, Sparse, SparseView, cpu, cuda, kernels, spmv};
+use super::{Csr, Sparse, SparseView, cpu, cuda, kernels};
 use crate::library::{Extents, Input, Operand, Output, parts_mut, with_real};
 use crate::{Error, Matrix, MatrixMut, Result, Scalar, Vector, VectorMut};
 
@@ -134,11 +134,7 @@ impl Sparse {
             return self.scale(beta, c);
         }
         let stream = &self.stream;
-        let is_own_spmv = self.gpu.is_some() && a.operation == Operation::None && c.columns() == 1;
-        let suits = |view: Matrix<'_, T>| match is_own_spmv {
-            true => view.is_packed(),
-            false => self.gpu.is_none() || cuda::suits(view),
-        };
+        let suits = |view: Matrix<'_, T>| self.gpu.is_none() || cuda::suits(view);
         let b = match b.is_conjugated {
             true => Input::conjugate(stream, b.view),
             false => Input::new(stream, b.view, suits(b.view)),
@@ -149,10 +145,6 @@ impl Sparse {
             false => Output::overwritten(stream, c, suits),
         }?;
         let (b, c) = (b.view(), output.view_mut());
-        if is_own_spmv {
-            spmv::multiply(stream, [alpha, beta], a.csr, b.flat(), c.flat_mut())?;
-            return output.finish();
-        }
         let product = Product {
             name,
             factors: [alpha, beta].map(widen),

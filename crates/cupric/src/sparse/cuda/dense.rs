@@ -1,4 +1,4 @@
-//! A sparse matrix times a dense one, or its transpose times a vector.
+//! A sparse matrix times a dense one, or times a vector.
 
 use std::ffi::c_void;
 use std::sync::{Arc, Mutex};
@@ -12,8 +12,8 @@ use super::descriptor::{Describer, Descriptor, Number, address};
 use super::{Gpu, workspace};
 use crate::library::{Axes, Call, Mode, call, output};
 use crate::process::lock;
-use crate::sparse::MAX_LEN;
 use crate::sparse::terms::{Operation, Product};
+use crate::sparse::{MAX_LEN, spmv};
 use crate::{Buffer, ErrorKind, Matrix, Result, Scalar, Stream, graph};
 
 /// Some releases use accesses this wide without looking at the address.
@@ -117,8 +117,9 @@ impl Gpu {
         };
         // SAFETY: the caller's promise.
         unsafe {
-            match product.c.1.shape[1] {
-                1 => self.spmv(stream, product, terms),
+            match (product.c.1.shape[1], product.operation) {
+                (1, Operation::None) => spmv::multiply(stream, product),
+                (1, _) => self.spmv(stream, product, terms),
                 _ => self.spmm(stream, product, terms),
             }
         }

@@ -32,6 +32,12 @@ mod code {
         })
     }
 
+    /// Where a tile's entry lies in shared memory. Rows of 8, 16 or 32 then start in different banks.
+    #[inline(always)]
+    fn slot(entry: usize) -> usize {
+        entry % TILE + entry % TILE / LANES
+    }
+
     /// Each lane gets the sum over its own span. The whole warp adds up a long one.
     #[inline(always)]
     fn sum_spans<R: Float, const PARTS: usize>(
@@ -98,7 +104,7 @@ mod code {
         x: &[[R; PARTS]],
         y: Cells<[R; PARTS]>,
         carries: Cells<[R; PARTS]>,
-        products: Shared<[[[R; PARTS]; TILE]; BLOCK / LANES]>,
+        products: Shared<[[[R; PARTS]; TILE + PER_LANE]; BLOCK / LANES]>,
     ) {
         let (warp, tile, zero) = (t.warp(), t.global_rank() / LANES, [R::ZERO; PARTS]);
         let Some(&[first_row, last_row]) = a.first_rows.get(tile..tile + 2) else {
@@ -126,7 +132,7 @@ mod code {
         let products = products.at(t.thread_rank() / LANES);
         unroll!(for i in 0..PER_LANE {
             products.set(
-                i * LANES + lane as usize,
+                slot(i * LANES) + lane as usize,
                 multiply(values[i][0], gathered[i]),
             );
         });
@@ -135,7 +141,7 @@ mod code {
         let [alpha, beta] = factors;
         while row - lane <= last_row {
             let own = core::mem::replace(&mut next, span(row + LANES as u32));
-            let sum = sum_spans(warp, own, |i| products.get(i % TILE));
+            let sum = sum_spans(warp, own, |i| products.get(slot(i)));
             if row == last_row {
                 carries.set(tile, sum);
             } else if row < last_row {

@@ -9,47 +9,48 @@ mod tests;
 
 use kernels::{LANES, PatternArguments, TILE};
 
-use super::Csr;
-use crate::library::with_real;
-use crate::{Buffer, Result, Scalar, Stream, View, ViewMut, graph};
+use super::terms::{Product, Stored};
+use crate::library::{Kind, Real};
+use crate::{Buffer, Result, Stream, View, ViewMut, graph};
 
-/// `y = alpha * a * x + beta * y`. The shapes agree.
-pub(super) fn multiply<T: Scalar>(
-    stream: &Stream,
-    factors: [T; 2],
-    a: &Csr<T>,
-    x: View<'_, T>,
-    y: ViewMut<'_, T>,
-) -> Result<()> {
-    let first_rows = first_rows(stream, a)?;
+/// The product has no transpose, and its dense parts are packed vectors.
+pub(super) fn multiply(stream: &Stream, product: Product<'_>) -> Result<()> {
+    let first_rows = first_rows(stream, product.a)?;
     let tiles = first_rows.len() - 1;
+    let [offsets, columns, values, x, y] = product.accesses().map(|access| access.region);
     let pattern = || PatternArguments {
         first_rows: first_rows.view(),
-        offsets: a.row_offsets(),
-        columns: a.column_indices(),
+        offsets: View::new(offsets),
+        columns: View::new(columns),
     };
     macro_rules! launch {
-        ($real:ty, $parts:literal) => {{
-            let factors: [[$real; $parts]; 2] = bytemuck::cast(factors);
-            let [values, x] = [a.values(), x].map(|view| View::new(view.region));
-            let (mut y, mut carries) = (ViewMut::new(y.region), stream.alloc(tiles)?);
+        ($real:ty, [$($part:ident),+]) => {{
+            let factors = product.factors.map(|factor| [$(<$real>::from_f64(factor.$part)),+]);
+            let [values, x] = [values, x].map(View::new);
+            let (mut y, mut carries) = (ViewMut::new(y), stream.alloc(tiles)?);
             let warps = stream.over(tiles * LANES);
             kernels::multiply_tiles(warps, factors, pattern(), values, x, &mut y, &mut carries)?;
             kernels::add_carries(stream.over(tiles), factors[0], pattern(), &carries, y)
         }};
     }
-    with_real!(T, R, parts => if parts == 1 { launch!(R, 1) } else { launch!(R, 2) })
+    match product.a.kind {
+        Kind::F32 => launch!(f32, [re]),
+        Kind::F64 => launch!(f64, [re]),
+        Kind::C32 => launch!(f32, [re, im]),
+        Kind::C64 => launch!(f64, [re, im]),
+    }
 }
 
-fn first_rows<'a, T: Scalar>(stream: &Stream, a: &'a Csr<T>) -> Result<&'a Buffer<u32>> {
-    let kept = &a.stored().cache.first_rows;
+fn first_rows<'a>(stream: &Stream, a: Stored<'a>) -> Result<&'a Buffer<u32>> {
+    let kept = &a.cache.first_rows;
     if let Some(rows) = kept.get() {
         return Ok(rows);
     }
     // Under a capture they are still found now, and once.
     graph::pause(|| {
-        let mut rows = stream.alloc((a.shape()[0] + a.entries()).div_ceil(TILE) + 1)?;
-        kernels::find_first_rows(stream.over(rows.len()), a.row_offsets(), &mut rows)?;
+        let mut rows = stream.alloc((a.shape[0] + a.entries).div_ceil(TILE) + 1)?;
+        let offsets = View::new(a.accesses[0].region);
+        kernels::find_first_rows(stream.over(rows.len()), offsets, &mut rows)?;
         Ok(kept.get_or_init(|| rows))
     })
 }

@@ -2,6 +2,7 @@
 
 use super::TILE;
 use crate::library::narrow;
+use crate::sparse::terms::{Operation, Product, widen};
 use crate::sparse::{Csr, Sparse};
 use crate::{Complex32, Complex64, Device, Result, Scalar};
 
@@ -38,7 +39,16 @@ fn agrees_with_a_loop<T: Scalar + PartialEq>(seed: u64, lengths: &[usize]) -> Re
                 }
         }));
         let (x, mut y) = (stream.upload(&x)?, stream.upload(&old)?);
-        super::multiply(&stream, [alpha, beta], &a, x.view(), y.view_mut())?;
+        let (b, c) = (x.packed([n, 1])?, y.packed_mut([m, 1])?);
+        let product = Product {
+            name: "spmv",
+            factors: [alpha, beta].map(widen),
+            operation: Operation::None,
+            a: a.stored(),
+            b: (b.read(), b.axes),
+            c: (c.update(), c.axes),
+        };
+        super::multiply(&stream, product)?;
         assert!(y.to_vec()? == expected, "seed {seed}, rows of {lengths:?}");
     }
     Ok(())
