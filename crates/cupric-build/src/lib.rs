@@ -9,6 +9,7 @@
 //! downloaded a second time.
 
 mod architecture;
+mod brevity;
 mod cache;
 mod dependencies;
 mod diagnostic;
@@ -32,6 +33,7 @@ use std::sync::{Mutex, PoisonError};
 use std::{env, fs, io};
 
 pub use architecture::Architecture;
+pub use brevity::is_short;
 pub use dependencies::dependency_with_file;
 pub use diagnostic::{Diagnostic, Position};
 pub use hopper::map_name;

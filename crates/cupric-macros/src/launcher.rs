@@ -1,6 +1,6 @@
 //! A kernel as the host sees it: a typed launcher, with the CPU device's build of the body inside.
 
-use cupric_build::{Compiled, entry_name, wide_entry_name};
+use cupric_build::{Compiled, entry_name, is_short, wide_entry_name};
 use proc_macro2::TokenStream;
 use quote::{quote, quote_spanned};
 use syn::ItemFn;
@@ -126,6 +126,7 @@ fn description(kernel: &Kernel, compiled: Option<&Compiled>) -> TokenStream {
         |entry: &String| compiled.is_some_and(|c| c.ptx.contains(&format!(".entry {entry}(")));
     let entry = entry_name(&name);
     let wide_entry = Some(wide_entry_name(&name)).filter(has);
+    let is_wide_short = compiled.is_some_and(|c| is_short(&c.ptx, &wide_entry_name(&name)));
     let wide_entry = option(wide_entry.map(|entry| quote!(#entry)));
     let block = option(kernel.block.as_ref().map(
         |block| quote_spanned!(block[0].span()=> ::cupric::__launch::fixed_block([#(#block),*])),
@@ -151,6 +152,7 @@ fn description(kernel: &Kernel, compiled: Option<&Compiled>) -> TokenStream {
             module: &#module,
             entry: #entry,
             wide_entry: #wide_entry,
+            is_wide_short: #is_wide_short,
             block: #block,
             cluster: #cluster,
             maps: #maps,

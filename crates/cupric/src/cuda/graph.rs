@@ -13,7 +13,7 @@ use cupric_sys::driver::{
 };
 
 use super::status::is;
-use super::{Context, Dispatch, Handle, Stream, output};
+use super::{Context, Handle, Stream, output};
 use crate::Result;
 use crate::stream::{Command, HostCall};
 
@@ -168,9 +168,6 @@ fn add(
         match command {
             Command::Host(call) => {
                 call!(driver.cuLaunchHostFunc(raw, Some(run), (&raw const *call).cast_mut().cast()))
-            }
-            Command::Kernel(launch) if Dispatch::is_short(launch) => {
-                Dispatch::each_wide_from(1, launch, |dispatch| dispatch.launch(driver, raw))
             }
             other => stream.issue(driver, other),
         }?;

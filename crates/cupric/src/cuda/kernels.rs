@@ -15,7 +15,7 @@ use cupric_sys::driver::{
 use smallvec::SmallVec;
 
 use super::occupancy::KnownClusters;
-use super::{Context, Handle, brevity, module, output, parameters};
+use super::{Context, Handle, module, output, parameters};
 use crate::launch::generated::{KERNEL_NUMBER_BITS, Kernel};
 use crate::launch::{Code, KernelLaunch, RESERVED_SHARED_BYTES, Start};
 use crate::process::lock;
@@ -58,7 +58,6 @@ impl Default for Loaded {
 pub(crate) struct Entries {
     pub(super) plain: Handle<CUfunc_st>,
     wide: Option<Handle<CUfunc_st>>,
-    is_wide_short: bool,
 }
 
 impl Context {
@@ -103,13 +102,7 @@ impl Context {
         }
 
         let page = self.loaded.entries[kernel.number() / PAGE].get_or_init(page);
-        Ok(*page[kernel.number() % PAGE].get_or_init(|| Entries {
-            plain,
-            wide,
-            is_wide_short: kernel
-                .wide_entry
-                .is_some_and(|name| brevity::is_short(ptx, name)),
-        }))
+        Ok(*page[kernel.number() % PAGE].get_or_init(|| Entries { plain, wide }))
     }
 
     /// The driver would say only that the PTX is invalid.
@@ -191,27 +184,9 @@ impl Dispatch<'_> {
     #[inline]
     pub(super) fn each_of(
         launch: &KernelLaunch,
-        run: impl FnMut(Dispatch<'_>) -> Result<()>,
-    ) -> Result<()> {
-        Self::each_wide_from(FEWEST_WIDE_ELEMENTS, launch, run)
-    }
-
-    /// Whether one short wide launch does it all. With no checks and no loop it ends sooner even on
-    /// a few elements, which shows in a graph, where the host does not set the pace.
-    pub(super) fn is_short(launch: &KernelLaunch) -> bool {
-        matches!(launch.code, Code::Cuda(entries) if entries.is_wide_short)
-            && launch.start == Start::Usual
-            && launch.wide_len.is_multiple_of(WIDE_RUN)
-    }
-
-    /// [`each_of`](Self::each_of), with the wide entry from this many elements on.
-    #[inline]
-    pub(super) fn each_wide_from(
-        fewest: usize,
-        launch: &KernelLaunch,
         mut run: impl FnMut(Dispatch<'_>) -> Result<()>,
     ) -> Result<()> {
-        let Code::Cuda(Entries { plain, wide, .. }) = launch.code else {
+        let Code::Cuda(Entries { plain, wide }) = launch.code else {
             unreachable!("a launch is prepared for its stream's device")
         };
         let whole = Dispatch {
@@ -222,7 +197,10 @@ impl Dispatch<'_> {
             arguments: &launch.arguments,
         };
         let len = launch.wide_len;
-        let Some(wide) = wide.filter(|_| len >= fewest) else {
+        // With no checks and no loop, one short launch ends sooner even on a few elements. That
+        // shows in a graph, where the host does not set the pace.
+        let is_one_short = launch.kernel.is_wide_short && len > 0 && len.is_multiple_of(WIDE_RUN);
+        let Some(wide) = wide.filter(|_| len >= FEWEST_WIDE_ELEMENTS || is_one_short) else {
             return run(whole);
         };
         let split = len - len % WIDE_RUN;

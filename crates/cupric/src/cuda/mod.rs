@@ -7,7 +7,6 @@ macro_rules! call {
     };
 }
 
-mod brevity;
 mod constants;
 mod context;
 mod event;

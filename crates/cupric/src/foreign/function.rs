@@ -60,6 +60,8 @@ impl Function {
     }
 
     /// The first Rust kernel that `work` launches, for its attributes and occupancy. Nothing runs.
+    ///
+    /// If the kernel can take four elements a thread, this is the form that a graph would run.
     pub fn launched_by(device: &Device, work: impl FnOnce() -> Result<()>) -> Result<Self> {
         let context = device.gpu_for("a kernel's attributes and occupancy")?;
         let (recording, ()) = Recording::of(device, work)?;

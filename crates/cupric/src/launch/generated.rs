@@ -44,6 +44,8 @@ pub struct Kernel {
     pub module: &'static Module,
     pub entry: &'static str,
     pub wide_entry: Option<&'static str>,
+    /// Whether starting the wide entry is most of its time.
+    pub is_wide_short: bool,
     pub block: Option<[usize; 3]>,
     pub cluster: Option<[usize; 3]>,
     /// The number of its tensor maps.

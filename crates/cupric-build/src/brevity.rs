@@ -4,8 +4,9 @@ const MOST_INSTRUCTIONS: usize = 48;
 /// Each stands for a long sequence.
 const SLOW: [&str; 4] = ["div.", "rem.", "rcp.", "sqrt."];
 
-/// Its one branch is that which ends the threads without elements.
-pub(super) fn is_short(ptx: &str, entry: &str) -> bool {
+/// Whether the PTX has this entry, with a few quick instructions and at most one branch, which
+/// ends the threads without elements.
+pub fn is_short(ptx: &str, entry: &str) -> bool {
     let body = ptx
         .split_once(&format!(".entry {entry}("))
         .and_then(|(_, rest)| rest.split_once("\n}"));
