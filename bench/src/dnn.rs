@@ -15,6 +15,8 @@ const CHANNELS: usize = 256;
 const SIDE: usize = 56;
 /// Enough that the clock, which drops under this load, settles within each turn.
 const REPEATS: u32 = 200;
+/// The clock still wanders from turn to turn, by more than the two sides differ.
+const ROUNDS: usize = 61;
 
 pub(crate) fn conv(device: &Device) -> Result<Times> {
     let (images, filters) = ([BATCH, CHANNELS, SIDE, SIDE], [CHANNELS, CHANNELS, 3, 3]);
@@ -51,7 +53,7 @@ pub(crate) fn conv(device: &Device) -> Result<Times> {
     );
     let mut ours = || Ok(dnn.conv(conv, x, w, y.strided_mut(images, strides(images))?)?);
     let times = alternate(
-        21,
+        ROUNDS,
         || on_device(&stream, REPEATS, &mut ours),
         || peer.time(),
     )?;
