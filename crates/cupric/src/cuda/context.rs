@@ -4,7 +4,9 @@ use std::ffi::CStr;
 use std::ops::Deref;
 use std::sync::{Mutex, OnceLock};
 
-use cupric_sys::driver::{CUcontext, CUctx_st, CUdevice, CUdevice_attribute, CUevent_st, Driver};
+use cupric_sys::driver::{
+    CU_STREAM_LEGACY, CUcontext, CUctx_st, CUdevice, CUdevice_attribute, CUevent_st, Driver,
+};
 
 use super::kernels::Loaded;
 use super::panics::Slots;
@@ -139,6 +141,14 @@ impl Context {
     pub(crate) fn while_current<R>(&self, act: impl FnOnce() -> Result<R>) -> Result<R> {
         let _bound = self.bind()?;
         act()
+    }
+
+    /// Our streams do not follow that one, which the driver's copies without a stream use.
+    #[allow(dead_code, reason = "the libraries are optional")]
+    pub(crate) fn wait_for_legacy_stream(&self) -> Result<()> {
+        let driver = self.bind()?;
+        // SAFETY: every context has this stream.
+        unsafe { call!(driver.cuStreamSynchronize(CU_STREAM_LEGACY)) }
     }
 
     /// The driver, whatever context is current. The caller has checked that the device is usable.

@@ -54,6 +54,10 @@ impl<H> Handle<H> {
             context: device.context().cloned(),
         }));
         guard_exit(TypeId::of::<H>());
+        // What the library has uploaded may not have arrived. cuFFT's kernels then crash.
+        if let Some(context) = device.context() {
+            context.wait_for_legacy_stream()?;
+        }
         let token = Allocation::new(
             (&stream.queue, 0),
             (Arc::as_ptr(&raw.0).addr() as u64, 1),

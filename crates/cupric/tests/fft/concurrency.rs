@@ -1,6 +1,8 @@
 //! One plan under several streams, threads and graphs.
 
+use std::ptr::null_mut;
 use std::thread;
+use std::time::Duration;
 
 use cupric::fft::{Options, Plan};
 use cupric::{Array, Complex32, Graph, Result};
@@ -141,5 +143,29 @@ fn one_thread_plans_while_another_builds_graphs() -> Result<()> {
                 return planner.join().unwrap();
             }
         }
+    })
+}
+
+/// cuFFT uploads a part of each plan on that stream, and does not wait for it.
+#[test]
+#[ignore = "needs a GPU"]
+fn a_new_plan_works_while_the_legacy_default_stream_is_busy() -> Result<()> {
+    let stream = stream!();
+    // SAFETY: the null stream is always valid.
+    let legacy = unsafe { stream.device().borrow_stream(null_mut()) }?;
+    let transform = |len: usize| {
+        let signal = noise::<Complex32>(len, &mut Rng::with_seed(len as u64));
+        let mut data = stream.upload(&signal)?;
+        Plan::<Complex32, 1>::new(&stream, [len])?.forward_in_place(&stream, &mut data)?;
+        assert_close(&data.to_vec()?, &forward(&signal, &[len], &[0]));
+        Ok(())
+    };
+    thread::scope(|scope| {
+        let planner = scope.spawn(|| (4..64).try_for_each(transform));
+        while !planner.is_finished() {
+            legacy.callback(|| thread::sleep(Duration::from_millis(3)))?;
+            legacy.synchronize()?;
+        }
+        planner.join().unwrap()
     })
 }
