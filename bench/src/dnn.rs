@@ -15,7 +15,7 @@ const CHANNELS: usize = 256;
 const SIDE: usize = 56;
 /// Enough that the clock, which drops under this load, settles within each turn.
 const REPEATS: u32 = 200;
-/// The clock still wanders from turn to turn, by more than the two sides differ.
+/// Many, since the clock still wanders from turn to turn.
 const ROUNDS: usize = 61;
 
 pub(crate) fn conv(device: &Device) -> Result<Times> {
