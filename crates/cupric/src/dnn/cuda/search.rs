@@ -24,6 +24,9 @@ const MOST_PLANS: usize = 1024;
 const MOST_TRIALS: usize = 40;
 /// After this long, a search compiles no more kernels, unless it has found nothing.
 const MOST_COMPILING: Duration = Duration::from_secs(1);
+/// An engine displaces an earlier one only with less than this share of its time. Those that tie in
+/// a brief trial differ at the power limit, where cuDNN's order is a better guide than noise.
+const CLEAR_WIN: f64 = 0.98;
 
 pub(super) type Plans = HashMap<Request, Plan>;
 
@@ -198,7 +201,7 @@ impl Contest<'_> {
         match outcome {
             Ok((time, plan)) => {
                 tracing::trace!("cuDNN's engine {engine} takes {time:?}, {:?}", plan.form);
-                if to_beat.is_none_or(|best| time < best) {
+                if to_beat.is_none_or(|best| time < best.mul_f64(CLEAR_WIN)) {
                     self.best = Some((time, plan));
                 }
                 Ok(())
