@@ -7,7 +7,7 @@ use cupric_sys::nvjpeg::{
 use super::Owner;
 use super::crew::{Crew, share};
 use super::decoder::Work;
-use crate::jpeg::{Encoding, Info};
+use crate::jpeg::Encoding;
 use crate::library::{call, output};
 use crate::{Result, Stream};
 
@@ -64,15 +64,27 @@ impl Hardware {
         stream: &Stream,
         work: &[&Work<'_>],
     ) -> Result<Vec<bool>> {
-        let portions = Vec::from_iter(work.chunks(FILES_AT_ONCE));
+        let likely = Vec::from_iter(work.iter().copied().filter(|work| may_suit(work)));
+        let portions = Vec::from_iter(likely.chunks(FILES_AT_ONCE));
         // SAFETY: the caller's promise.
         let make = || unsafe { Feeder::new(self.nvjpeg, self.handle, owner) };
         let feeders = self.crew.muster(portions.len(), make)?;
         // SAFETY: the caller's promise, and one feeder gets each file.
         let decode =
             |feeder: &mut Feeder, portion: &&[_]| unsafe { feeder.decode(stream, portion) };
-        Ok(share(stream, feeders, &portions, decode)?.concat())
+        let outcomes = share(stream, feeders, &portions, decode)?;
+        let mut outcomes = outcomes.into_iter().flatten();
+        let is_done = |work: &&Work<'_>| may_suit(work) && outcomes.next() == Some(true);
+        Ok(work.iter().map(is_done).collect())
     }
+}
+
+/// What can be told without asking nvJPEG.
+fn may_suit(work: &Work<'_>) -> bool {
+    let info = &work.request.info;
+    info.encoding == Encoding::Baseline
+        && info.width.min(info.height) >= SHORTEST_SIDE
+        && work.format != nvjpegOutputFormat_t::UNCHANGED
 }
 
 impl Feeder {
@@ -119,12 +131,6 @@ impl Feeder {
 
     fn takes(&mut self, work: &Work<'_>) -> bool {
         let (nvjpeg, file) = (self.nvjpeg, work.request.file);
-        let Info {
-            width,
-            height,
-            encoding,
-            ..
-        } = work.request.info;
         // SAFETY: the objects are alive, and the pointers are valid.
         let ask = || unsafe {
             let (handle, parsed) = (self.handle, self.parsed);
@@ -132,10 +138,7 @@ impl Feeder {
             output(|answer| call!(nvjpeg.nvjpegDecodeBatchedSupported(handle, parsed, answer)))
         };
         // An answer of 0 means yes.
-        encoding == Encoding::Baseline
-            && width.min(height) >= SHORTEST_SIDE
-            && work.format != nvjpegOutputFormat_t::UNCHANGED
-            && matches!(ask(), Ok(0))
+        matches!(ask(), Ok(0))
     }
 
     /// The inner error is nvJPEG's, and the outer one the stream's.
