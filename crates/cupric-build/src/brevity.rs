@@ -4,19 +4,14 @@ const MOST_INSTRUCTIONS: usize = 48;
 /// Each stands for a long sequence.
 const SLOW: [&str; 4] = ["div.", "rem.", "rcp.", "sqrt."];
 
-/// Whether the PTX has this entry, with a few quick instructions and at most one branch, which
-/// ends the threads without elements.
-pub fn is_short(ptx: &str, entry: &str) -> bool {
-    let body = ptx
-        .split_once(&format!(".entry {entry}("))
-        .and_then(|(_, rest)| rest.split_once("\n}"));
-    body.is_some_and(|(body, _)| {
-        let lines = || body.lines().map(str::trim);
-        let instructions = lines().filter(|line| line.ends_with(';') && !line.starts_with('.'));
-        instructions.count() <= MOST_INSTRUCTIONS
-            && body.matches(" bra").count() <= 1
-            && !lines().any(|line| SLOW.iter().any(|name| line.starts_with(name)))
-    })
+/// Whether an entry's code is a few quick instructions, with at most one branch, which ends the
+/// threads without elements.
+pub fn is_short(code: &str) -> bool {
+    let lines = || code.lines().map(str::trim);
+    let instructions = lines().filter(|line| line.ends_with(';') && !line.starts_with('.'));
+    instructions.count() <= MOST_INSTRUCTIONS
+        && code.matches(" bra").count() <= 1
+        && !lines().any(|line| SLOW.iter().any(|name| line.starts_with(name)))
 }
 
 #[cfg(test)]
@@ -26,7 +21,7 @@ mod tests {
         let is_short = |body: &str| {
             let guard = "\t.reg .pred %p<2>;\n\t@%p1 bra \t$L__BB0_2;\n";
             let ptx = format!(".entry k(\n)\n{{\n{guard}{body}\n}}\n.entry l() {{\n\tdiv.u32;\n}}");
-            super::is_short(&ptx, "k")
+            super::is_short(crate::entry_code(&ptx, "k").unwrap())
         };
         let add = "\tadd.rn.f32 \t%r9, %r1, %r5;\n";
         assert!(is_short(&add.repeat(47)));

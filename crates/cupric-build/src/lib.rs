@@ -39,7 +39,7 @@ pub use diagnostic::{Diagnostic, Position};
 pub use hopper::map_name;
 pub use host::is_gpu_build;
 pub use lines::Run;
-pub use ptx::{FACTS_PREFIX, entry_name, wide_entry_name};
+pub use ptx::{FACTS_PREFIX, entry_code, entry_name, wide_entry_name};
 pub use settings::SETTINGS;
 pub use source::GENERATED_FILE;
 pub use toolchain::find_core;

@@ -24,6 +24,12 @@ pub fn wide_entry_name(kernel: &str) -> String {
     entry_name(kernel).replacen(PLAIN, WIDE, 1)
 }
 
+/// The parameters and body of an entry, if the PTX has it.
+pub fn entry_code<'a>(ptx: &'a str, entry: &str) -> Option<&'a str> {
+    let (_, rest) = ptx.split_once(&format!(".entry {entry}("))?;
+    rest.split("\n}").next()
+}
+
 pub(crate) fn facts(ptx: &str) -> Vec<Vec<String>> {
     let lines = ptx
         .lines()

@@ -1,6 +1,6 @@
 //! A kernel as the host sees it: a typed launcher, with the CPU device's build of the body inside.
 
-use cupric_build::{Compiled, entry_name, is_short, wide_entry_name};
+use cupric_build::{Compiled, entry_code, entry_name, is_short, wide_entry_name};
 use proc_macro2::TokenStream;
 use quote::{quote, quote_spanned};
 use syn::ItemFn;
@@ -122,12 +122,10 @@ fn cpu_body(kernel: &Kernel) -> TokenStream {
 
 fn description(kernel: &Kernel, compiled: Option<&Compiled>) -> TokenStream {
     let (name, label) = (kernel.symbol(), kernel.label());
-    let has =
-        |entry: &String| compiled.is_some_and(|c| c.ptx.contains(&format!(".entry {entry}(")));
-    let entry = entry_name(&name);
-    let wide_entry = Some(wide_entry_name(&name)).filter(has);
-    let is_wide_short = compiled.is_some_and(|c| is_short(&c.ptx, &wide_entry_name(&name)));
-    let wide_entry = option(wide_entry.map(|entry| quote!(#entry)));
+    let (entry, wide_entry) = (entry_name(&name), wide_entry_name(&name));
+    let wide_code = compiled.and_then(|compiled| entry_code(&compiled.ptx, &wide_entry));
+    let is_wide_short = wide_code.is_some_and(is_short);
+    let wide_entry = option(wide_code.map(|_| quote!(#wide_entry)));
     let block = option(kernel.block.as_ref().map(
         |block| quote_spanned!(block[0].span()=> ::cupric::__launch::fixed_block([#(#block),*])),
     ));
