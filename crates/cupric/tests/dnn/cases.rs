@@ -9,7 +9,11 @@ use cupric::{Buffer, Result, Strided, StridedMut, Vector, VectorMut};
 
 use crate::reference::{Dense, indices};
 
-/// Defines a test for each function, which runs it on so many seeded cases of each type.
+/// More than a grid has blocks along y or z.
+const LONG: usize = 70_001;
+
+/// Defines tests for each function, which run it on so many seeded cases of each type, and with each
+/// axis long.
 macro_rules! properties {
     ($($name:ident: $cases:literal),+ $(,)?) => {
         mod always {
@@ -27,6 +31,20 @@ macro_rules! properties {
                 }
             )+}
         }
+
+        mod with_a_long_axis_on_gpu {
+            use cupric::kernel::F16;
+
+            use crate::cases::Case;
+
+            tests! {$(
+                #[ignore = "needs a GPU"]
+                fn $name(dnn) {
+                    Case::run_long(&dnn, super::$name::<f32>)?;
+                    Case::run_long(&dnn, super::$name::<F16>)
+                }
+            )+}
+        }
     };
 }
 
@@ -34,6 +52,7 @@ pub(crate) struct Case<'a> {
     pub(crate) dnn: &'a Dnn,
     /// That of all images, or `None` for any strides.
     pub(crate) layout: Option<Layout>,
+    long_axis: Option<usize>,
     random: RefCell<fastrand::Rng>,
     /// What has been drawn, for a failure's message.
     log: RefCell<String>,
@@ -57,12 +76,34 @@ impl<'a> Case<'a> {
         let mut case = Self {
             dnn,
             layout: None,
+            long_axis: None,
             random: fastrand::Rng::with_seed(seed).into(),
             log: format!("seed {seed} with {dnn:?}:").into(),
         };
         let layouts = [Layout::ChannelsFirst, Layout::ChannelsLast].map(Some);
         case.layout = case.choose(&[layouts[0], layouts[1], None, None]);
         property(&mut case).inspect_err(|_| eprintln!("{}", case.log.borrow()))
+    }
+
+    /// With each axis long, in both packed layouts.
+    pub(crate) fn run_long(dnn: &'a Dnn, property: fn(&mut Self) -> Result<()>) -> Result<()> {
+        (0..8).try_for_each(|seed| {
+            Self::run(dnn, seed as u64, |case| {
+                case.layout = Some([Layout::ChannelsFirst, Layout::ChannelsLast][seed % 2]);
+                case.long_axis = Some(seed / 2);
+                property(case)
+            })
+        })
+    }
+
+    /// Makes the long axis long, if there is one, and the others no longer than they must be.
+    pub(crate) fn stretch(&self, shape: [usize; 4], least: [usize; 4]) -> [usize; 4] {
+        let Some(axis) = self.long_axis else {
+            return shape;
+        };
+        let mut shape = least;
+        shape[axis] = LONG;
+        shape
     }
 
     pub(crate) fn note<T: Debug>(&self, value: T) -> T {
@@ -85,7 +126,8 @@ impl<'a> Case<'a> {
 
     pub(crate) fn shape(&self) -> [usize; 4] {
         let choices: [&[_]; 4] = [&[1, 2, 3], &[1, 3, 8, 13, 24], &[1, 2, 5, 8], &[2, 3, 7]];
-        self.note(choices.map(|choices| self.pick(choices)))
+        let shape = choices.map(|choices| self.pick(choices));
+        self.note(self.stretch(shape, [2, 3, 1, 2]))
     }
 
     /// The strides, and the place of the first element.

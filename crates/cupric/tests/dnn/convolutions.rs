@@ -16,10 +16,18 @@ fn draw(case: &Case<'_>) -> Problem {
         pair(&[1, 1, 1, 2]),
         pair(&[0, 1, 1, 2]),
     );
-    let side = |axis: usize| (size[axis] - 1) * dilation[axis] + case.pick(&[1, 2, 5, 6]);
+    let reach = |axis: usize| (size[axis] - 1) * dilation[axis] + 1;
+    let side = |axis| reach(axis) + case.pick(&[0, 1, 4, 5]);
     let (groups, [depth, filters]) = (case.pick(&[1, 1, 1, 2, 3]), pair(&[1, 3, 4, 8]));
+    let x = [case.pick(&[1, 2, 3]), groups * depth, side(0), side(1)];
+    let x = case.stretch(x, [1, x[1], reach(0), reach(1)]);
+    // Many channels are each a group.
+    let [groups, depth, filters] = match x[1] == groups * depth {
+        true => [groups, depth, filters],
+        false => [x[1], 1, 1],
+    };
     case.note(Problem {
-        x: [case.pick(&[1, 2, 3]), groups * depth, side(0), side(1)],
+        x,
         w: [groups * filters, depth, size[0], size[1]],
         stride: pair(&[1, 1, 2, 3]),
         padding,

@@ -53,10 +53,12 @@ fn epilogue<T: Element>(case: &mut Case<'_>) -> Result<()> {
 fn pooling<T: Element>(case: &mut Case<'_>) -> Result<()> {
     let pair = |choices: &[usize]| [case.pick(choices), case.pick(choices)];
     let ([n, c, ..], size, extra) = (case.shape(), pair(&[1, 2, 3, 3, 4, 7]), pair(&[0, 1, 4]));
+    let x = [n, c, size[0] + extra[0], size[1] + extra[1]];
+    let x = case.stretch(x, [2, 2, size[0], size[1]]);
     // The windows are those of filters that each see one channel.
     let windows = case.note(Problem {
-        x: [n, c, size[0] + extra[0], size[1] + extra[1]],
-        w: [c, 1, size[0], size[1]],
+        x,
+        w: [x[1], 1, size[0], size[1]],
         stride: pair(&[1, 2, 3]),
         padding: size.map(|size| case.pick(&[0, size / 2])),
         dilation: [1; 2],

@@ -12,8 +12,9 @@ use cupric_sys::cudnn::{
 
 use super::{Gpu, check_sizes, data_type};
 use crate::dnn::Pooling;
+use crate::dnn::element::with_element;
 use crate::dnn::pooling::Summary;
-use crate::dnn::task::{Layer, Step};
+use crate::dnn::task::{ALIGNMENT, Layer, Step};
 use crate::library::{Access, Call, Mode, output};
 use crate::{Result, Stream};
 
@@ -21,6 +22,8 @@ use crate::{Result, Stream};
 const ONE: *const c_void = std::ptr::from_ref(&1.0f32).cast();
 const ZERO: *const c_void = std::ptr::from_ref(&0.0f32).cast();
 const PER_CHANNEL: cudnnBatchNormMode_t = cudnnBatchNormMode_t::SPATIAL;
+/// cuDNN normalises up to 65,535 at once for inference. With this many, each part stays aligned.
+const MOST_IMAGES: usize = (1 << 16) - ALIGNMENT as usize;
 
 type Destroy<T> = unsafe fn(&Cudnn, *mut T) -> Result<cudnnStatus_t, MissingSymbol>;
 
@@ -97,13 +100,19 @@ unsafe fn issue(
                 cudnn.cudnnSoftmaxBackward(handle, accurate, over, ONE, x, at(0), x, at(1), ZERO, x, at(2))
             },
             Step::Normalise { epsilon } => {
-                let vector = per_channel(&images)?;
-                ask! {
-                    cudnn.cudnnBatchNormalizationForwardInference(
-                        handle, PER_CHANNEL, ONE, ZERO, x, at(0), x, at(1),
-                        vector.0, at(2), at(3), at(4), at(5), epsilon,
-                    )
-                }
+                let (vector, [batch, c, h, w]) = (per_channel(&images)?, layer.shape);
+                let image_bytes = c * h * w * with_element!(layer.ty, E => size_of::<E>());
+                (0..batch).step_by(MOST_IMAGES).try_for_each(|first| {
+                    let part = tensor(cudnn, layer, [MOST_IMAGES.min(batch - first), c, h, w])?;
+                    let [x, y] =
+                        [at(0), at(1)].map(|all| all.wrapping_byte_add(first * image_bytes));
+                    ask! {
+                        cudnn.cudnnBatchNormalizationForwardInference(
+                            handle, PER_CHANNEL, ONE, ZERO, part.0, x, part.0, y,
+                            vector.0, at(2), at(3), at(4), at(5), epsilon,
+                        )
+                    }
+                })
             }
             Step::Train { epsilon, momentum } => {
                 let vector = per_channel(&images)?;
