@@ -27,7 +27,10 @@ fn gemm<T: Field>(case: &Case<'_>) -> Result<()> {
 }
 
 fn gemm_batched<T: Field>(case: &Case<'_>) -> Result<()> {
-    let ([m, n, k], count) = (case.sizes(), case.choose(&[0, 1, 2, 3, 5]));
+    check_batched::<T>(case, case.sizes(), case.choose(&[0, 1, 2, 3, 5]))
+}
+
+fn check_batched<T: Field>(case: &Case<'_>, [m, n, k]: [usize; 3], count: usize) -> Result<()> {
     let (alpha, beta) = (case.factor::<T>()?, case.factor::<T>()?);
     let input = |shape| case.place::<T>(shape, true, |_, _, random| random);
     let (a, b) = (input([count, m, k])?, input([count, n, k])?);
@@ -43,6 +46,12 @@ fn gemm_batched<T: Field>(case: &Case<'_>) -> Result<()> {
         &(&a.batch[i] * &b.batch[i].mirror(true)) * alpha.value + &c.batch[i] * beta.value
     };
     case.expect_batch(&c, &Vec::from_iter((0..count).map(one)))
+}
+
+fn with_a_long_axis<T: Field>(case: &Case<'_>) -> Result<()> {
+    check_batched::<T>(case, [2, 3, 4], 70_001)?;
+    check_batched::<T>(case, [70_001, 3, 4], 2)?;
+    check_batched::<T>(case, [2, 70_001, 4], 2)
 }
 
 /// The shape of a matrix, a side, and the size of a square matrix at that side.
@@ -196,6 +205,11 @@ fn dgmm<T: Field>(case: &Case<'_>) -> Result<()> {
 }
 
 tests! {
+    fn a_batch_or_a_side_can_be_longer_than_a_grid(blas) {
+        Case::some(2, &blas, "f32", with_a_long_axis::<f32>)?;
+        Case::some(1, &blas, "Complex64", with_a_long_axis::<Complex64>)
+    }
+
     fn a_product_over_nothing_is_zeros(blas) {
         let stream = blas.stream();
         let (a, b) = (Array::<f32, 2>::zeros(stream, [2, 0])?, Array::zeros(stream, [0, 3])?);

@@ -240,13 +240,14 @@ where
     Ok(())
 }
 
-/// Lengths at which cuFFT takes several passes or a convolution, and the CPU cuts a line in two.
+/// Lengths at which cuFFT takes several passes or a convolution, and the CPU cuts a line in two. Last,
+/// more lines than a grid has blocks along y or z.
 fn long_lines<T: Scalar>() -> Result<()>
 where
     Bin<T>: Scalar,
 {
     let (stream, random) = (stream!(), &mut Rng::with_seed(1));
-    for (batch, len) in [(3, 10_007), (3, 30_030), (2, 135_000)] {
+    for (batch, len) in [(3, 10_007), (3, 30_030), (2, 135_000), (70_001, 6)] {
         let plan = Plan::<T, 2>::with_options(&stream, [batch, len], &Options::new().axes([1]))?;
         let bins = plan.spectrum_shape();
         let spaced = |[_, len]: [usize; 2], step| Layout {
@@ -258,7 +259,7 @@ where
         let mut to = Placed::new(&stream, bins, spaced(bins, step), random)?;
         plan.forward(&stream, from.view()?, to.view_mut()?)?;
         let (signal, spectrum) = (widen(&from.view()?.to_vec()?), to.view()?.to_vec()?);
-        let some = [0, 1, 367, len / 3, bins[1] - 1];
+        let some = [0, 1, 367 % bins[1], len / 3, bins[1] - 1];
         let expected = some.map(|k| bin(&signal[len..2 * len], k, -1.0));
         assert_close(&some.map(|k| spectrum[bins[1] + k]), &expected);
 
