@@ -17,6 +17,7 @@ impl<T: Element> Tensor<T> {
     /// The elements in row-major order. A kernel or a library also takes `&tensor` itself.
     ///
     /// Queues the tensor's pending operations. A tensor that is not contiguous is copied, once.
+    /// So is a view of an eighth or less of a large tensor, which it would otherwise keep alive.
     ///
     /// Fails if the tensor holds an error, memory runs out, or a copy is needed while a graph or
     /// foreign code shares the tensor's memory.
@@ -31,8 +32,8 @@ impl<T: Element> Tensor<T> {
         with_call_site("flat_mut", flat_mut(self.value_mut()?))
     }
 
-    /// A strided view of the elements. Only a tensor with a reversed axis is copied,
-    /// once.
+    /// A strided view of the elements. A tensor with a reversed axis is copied, once, and so is a
+    /// view of an eighth or less of a large tensor.
     ///
     /// `RANK` is usually inferred from the library's signature. Fails if it is not the tensor's
     /// rank, or as [`flat`](Self::flat) does.

@@ -1,6 +1,6 @@
 //! What tensors keep, what they give back, and that no result shows old memory.
 
-use cupric::algo::Order;
+use cupric::algo::{self, Order};
 use cupric::rand::Generator;
 use cupric::tensor::statistics;
 use cupric::{Graph, Result, Stream, Tensor};
@@ -46,7 +46,7 @@ fn small_results_do_not_keep_dropped_tensors() -> Result<()> {
 fn a_small_part_is_copied_out_however_it_is_left_alone() -> Result<()> {
     type Keep = fn(Tensor<f32>) -> Result<Tensor<f32>>;
     // Each gives threes.
-    let ways: [Keep; 10] = [
+    let ways: [Keep; 12] = [
         |x| Ok(x.at(1, 5)),
         |x| Ok(x.step(0, -100).step(1, 100).t()),
         |x| Ok(x.slice(0, ..0)),
@@ -55,6 +55,18 @@ fn a_small_part_is_copied_out_however_it_is_left_alone() -> Result<()> {
         |x| x.at(0, 0).eval(),
         |x| Ok(x.slice(0, ..2).copy()),
         |x| x.flat().map(|_| x.at(0, 0)),
+        |x| {
+            let (stream, part) = (stream(), x.at(0, 0).slice(0, ..4));
+            let mut sum = Tensor::<f32>::alloc(&stream, [1])?;
+            algo::reduce(&stream, algo::Sum, &part, &mut sum)?;
+            assert_eq!(sum.item()?, 12.0);
+            Ok(part)
+        },
+        |x| {
+            let rows = x.at(0, 0).broadcast([1024, 1024]);
+            assert_eq!(rows.view::<2>()?.strides(), [0, 1]);
+            Ok(rows)
+        },
         |x| {
             let (part, lazy) = (x.at(0, 0), x.slice(0, ..256) * 2.0);
             drop(x);

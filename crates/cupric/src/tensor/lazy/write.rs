@@ -127,6 +127,11 @@ impl Value {
         let node = &self.0;
         self.anchor()?;
         let state = &mut *node.state.lock();
+        // A loan lasts as long as the value, so a small view would keep all of its storage alive.
+        let can_move = |place: &Load| suits(&place.layout) && !place.storage().is_fixed();
+        if state.expression.place().is_some_and(can_move) && node.is_wasteful(&state.expression) {
+            node.store(state, true)?;
+        }
         let place = match state.expression.place() {
             // Only the owner may lend fixed storage: a write by another owner could not copy this
             // value out during the loan.
