@@ -155,6 +155,18 @@ tests! {
         Ok(())
     }
 
+    fn arithmetic_codes_are_refused_whole_or_cut(stream) {
+        // Any bytes are valid arithmetic codes, so only the frame's marker has to change.
+        let mut file = S420.file.to_vec();
+        file[markers(S420.file, |code| code == 0xc0)[0] + 1] = 0xc9;
+        let (cut, decoder) = ([&file[..file.len() / 2], END].concat(), Decoder::new(&stream)?);
+        for file in [file, cut] {
+            let outcome = decoder.decode(&file, Format::Rgb);
+            crate::support::fails(outcome, cupric::ErrorKind::Unsupported, &["arithmetic", "jpegtran"]);
+        }
+        Ok(())
+    }
+
     fn a_header_that_claims_another_height_is_refused(stream) {
         let height_at = markers(S420.file, |code| code == 0xc0)[0] + 6;
         for (_, decoder) in decoders(&stream)? {

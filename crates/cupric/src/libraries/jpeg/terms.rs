@@ -64,7 +64,7 @@ pub enum Encoding {
     Progressive,
     /// Exact samples, each predicted from its neighbours. Few decoders read it.
     Lossless,
-    /// Any mode with arithmetic codes. It can only be decoded.
+    /// Any mode with arithmetic codes. It is neither decoded nor encoded.
     Arithmetic,
 }
 

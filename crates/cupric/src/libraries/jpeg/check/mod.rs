@@ -46,8 +46,15 @@ struct Checker<'a> {
 }
 
 pub(super) fn check(file: &[u8], info: &Info) -> Result<Conformance> {
-    if matches!(info.encoding, Encoding::Lossless | Encoding::Arithmetic) {
-        return Ok(Conformance::CpuOnly("lossless or arithmetic coding"));
+    // Arithmetic codes may legally stop early, so a truncated file looks like a whole one.
+    if info.encoding == Encoding::Arithmetic {
+        return Err(unsupported(
+            "it has arithmetic codes, in which damage cannot be detected; convert it without loss \
+             by `jpegtran -copy all -outfile new.jpg old.jpg`",
+        ));
+    }
+    if info.encoding == Encoding::Lossless {
+        return Ok(Conformance::CpuOnly("lossless coding"));
     }
     let mut checker = Checker {
         file,
