@@ -12,7 +12,13 @@ use crate::measure::{
 use crate::reference::Dense;
 use crate::support::fails;
 
-reports!(any_scale, extreme_diagonals, extreme_pivots, q_of_low_rank);
+reports!(
+    any_scale,
+    extreme_diagonals,
+    extreme_pivots,
+    huge_right_hand_sides,
+    q_of_low_rank
+);
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Way {
@@ -189,6 +195,49 @@ fn extreme_pivots<T: Field>(solver: &Solver, report: &mut Report) {
     }
 }
 
+/// Forward substitution overflows in the middle column, though the solution is in range.
+fn huge_right_hand_sides<T: Field>(solver: &Solver, report: &mut Report) {
+    let sizes = [1.0, by_precision::<T, _>(3e38, 1.5e308), 2.0];
+    for (way, a, x) in [
+        (Way::Lu, [[1.0, 0.0], [-1.0, 4.0]], [1.0, 0.5]),
+        (Way::Cholesky, [[4.0, -4.0], [-4.0, 20.0]], [0.375, 0.125]),
+    ] {
+        report.case::<T>(&format!("{way:?}"), |report| {
+            let (a, b) = (real([2, 2], |i, j| a[i][j]), real([2, 3], |_, j| sizes[j]));
+            let found = solve::<T>(solver, way, &a, &b)?;
+            let found = Dense::new([2, 3], |i, j| found[[i, j]] / sizes[j]);
+            report.close::<T>("x", 8.0, &found, &real([2, 3], |i, _| x[i]));
+            Ok(())
+        });
+    }
+}
+
+fn lost_multipliers<T: Field>(solver: &Solver) -> Result<()> {
+    let (big, small) = by_precision::<T, _>((1e20, 1e-26), (1e160, 1e-170));
+    let solution = |rows: [[f64; 2]; 2]| {
+        let b = real([2, 1], |i, _| rows[i][0] + rows[i][1]);
+        solve::<T>(solver, Way::Lu, &real([2, 2], |i, j| rows[i][j]), &b)
+    };
+    let (large, lost) = ([big, big], [small, 2.0 * small]);
+    for (rows, row) in [([large, lost], "row 1 "), ([lost, large], "row 0 ")] {
+        fails(
+            solution(rows),
+            ErrorKind::InvalidArgument,
+            &["lu: ", row, "underflows"],
+        );
+        _ = solver.stream().synchronize();
+    }
+    // A multiplier of exactly 0 loses nothing, nor does one from a negligible element.
+    for rows in [[[0.0, small], large], [large, [small, 1.0]]] {
+        let x = solution(rows)?;
+        assert!(
+            x.elements.iter().all(|x| (x - 1.0).norm() < 1e-6),
+            "{rows:?}"
+        );
+    }
+    Ok(())
+}
+
 /// Each step leaves only the rounding errors of the last, until they underflow.
 fn q_of_low_rank<T: Field>(solver: &Solver, report: &mut Report) {
     for (m, value) in [(30, 1.0), (77, 0.1), (150, 0.7)] {
@@ -244,6 +293,12 @@ tests! {
         let equal = solver.stream().filled(n * n, 49.0f64)?;
         fails(solver.lu(equal.packed([n, n])?)?.permutation(), ErrorKind::Singular { index: 1 }, &[]);
         Ok(())
+    }
+
+    fn a_multiplier_that_is_lost_to_underflow_is_an_error(solver) {
+        lost_multipliers::<f32>(&solver)?;
+        lost_multipliers::<f64>(&solver)?;
+        lost_multipliers::<cupric::Complex32>(&solver)
     }
 
     fn factors_that_overflow_are_an_error(solver) {

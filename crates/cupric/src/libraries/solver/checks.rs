@@ -1,9 +1,10 @@
 //! Checks that run on the device, and report a failure through a status word.
 
 use super::columns::Columns;
-use super::kernels;
+use super::division::threads_per_block;
+use super::kernels::{self, FactoredArguments};
 use crate::library::{Access, continuing, parts, with_real};
-use crate::{Buffer, Error, ErrorKind, Result, Scalar, Stream, Vector, VectorMut};
+use crate::{Buffer, Error, ErrorKind, Matrix, Result, Scalar, Stream, Vector, VectorMut};
 
 /// Turns a non-zero status into an error.
 pub(super) trait Failure {
@@ -29,6 +30,14 @@ impl Failure for FailedPivot {
     const CALL: &'static str = "lu";
 
     fn explain(status: u32) -> Error {
+        // The status of a failed pivot is a complement, so its top bit is set.
+        if status < 1 << 31 {
+            return Error::invalid(format!(
+                "row {} is so much smaller than another that its multiplier underflows; scale the \
+                 rows of the matrix, and of the right-hand side, to similar sizes",
+                status - 1
+            ));
+        }
         let (index, has_overflowed) = (!status as usize / 2, !status % 2 == 1);
         if has_overflowed {
             let message = format!("the pivot of column {index} overflows; scale the matrix down");
@@ -103,17 +112,26 @@ impl<T: Scalar> Columns<T> {
         queue_status_check::<NotFinite>(stream, &found, &[self.update()])
     }
 
-    /// Reports a zero or non-finite LU pivot as an asynchronous error. An overflow anywhere in a
-    /// column reaches its pivot.
+    /// Reports a zero or non-finite LU pivot, or a multiplier that was lost to underflow, as an
+    /// asynchronous error. An overflow anywhere in a column reaches its pivot.
     pub(super) fn queue_pivot_check(
         &mut self,
         stream: &Stream,
+        a: Matrix<'_, T>,
         pivots: VectorMut<'_, i64>,
     ) -> Result<()> {
         let ([n, _], mut found) = (self.shape(), stream.zeros(1)?);
         with_real!(T, R, width => {
             let factors = parts::<T, R>(self.view().flat());
-            kernels::find_failed_pivot(stream.over(n), n, width, factors, &mut found)
+            kernels::find_failed_pivot(stream.over(n), n, width, factors, &mut found)?;
+            let job = FactoredArguments {
+                a: parts::<T, R>(a.flat()),
+                strides: a.strides(),
+                factors,
+                pivots: pivots.view().flat(),
+            };
+            let launch = stream.grid(n, threads_per_block(stream));
+            continuing(|| kernels::find_lost_multiplier(launch, width, job, &mut found))
         })?;
         queue_status_check::<FailedPivot>(stream, &found, &[self.update(), pivots.update()])
     }

@@ -16,6 +16,15 @@ const THREADS_PER_BLOCK: usize = 256;
 /// Each block of a solve needs a column of workspace.
 const MAX_BLOCKS: usize = 256;
 
+/// The threads that share a column.
+pub(super) fn threads_per_block(stream: &Stream) -> usize {
+    if stream.device().is_gpu() {
+        THREADS_PER_BLOCK
+    } else {
+        1
+    }
+}
+
 /// The CPU's LU. Calls `by_library` to factor a copy of `a`. Then factors `a` again by division if a
 /// pivot or its reciprocal is subnormal. No argument is empty.
 pub(super) fn factor<T: Scalar>(
@@ -67,11 +76,7 @@ pub(super) fn solve<T: Scalar>(
     let stride = if count == 1 { n } else { x.strides()[1] };
     by_library(RightHandSides { count, stride }, x.update())?;
 
-    let is_gpu = stream.device().is_gpu();
-    let (blocks, threads) = (
-        count.min(MAX_BLOCKS),
-        if is_gpu { THREADS_PER_BLOCK } else { 1 },
-    );
+    let (blocks, threads) = (count.min(MAX_BLOCKS), threads_per_block(stream));
     let limit = T::Real::max_value().into().cbrt();
     with_real!(T, R, width => {
         let mut work = stream.alloc(blocks * n * width)?;

@@ -23,7 +23,8 @@ impl Solver {
     /// Fails if `a` is not square, or is too large for the GPU's shared memory to hold a few of its
     /// columns. A pivot of exactly 0 gives an asynchronous
     /// [`Singular`](crate::ErrorKind::Singular) error, and factors that overflow give an
-    /// asynchronous error too.
+    /// asynchronous error too. So do rows whose sizes differ by more than the type's range, if that
+    /// loses an element of `L`.
     #[doc(alias = "cusolverDnXgetrf")]
     #[doc(alias = "getrf")]
     #[doc(alias = "lu_factor")]
@@ -52,7 +53,7 @@ impl Solver {
             })
         }?;
         if n > 0 {
-            factors.queue_pivot_check(stream, (&mut pivots).into())?;
+            factors.queue_pivot_check(stream, a, (&mut pivots).into())?;
         }
         Ok(Lu {
             solver: self.clone(),

@@ -6,7 +6,12 @@ pub(in crate::libraries::solver) use code::*;
 mod code {
     use cupric::kernel::*;
 
-    use super::super::number::{Number, share};
+    use super::super::number::{Number, ldexp, share};
+
+    /// A solve that overflows is repeated with its right-hand side divided by 2 to this power.
+    const SHIFT_STEP: i32 = 128;
+    /// The right-hand side is not scaled below this, where underflow would cost it digits.
+    const MIN_SCALED: f64 = 1e-270;
 
     /// Clamps pivot indices to `1..=n`. They are unspecified for a matrix that holds NaN or
     /// overflows.
@@ -54,6 +59,59 @@ mod code {
                 found.atomic(0).max(!code);
             }
         }
+    }
+
+    /// The arguments of [`find_lost_multiplier`].
+    pub(crate) struct Factored<'a, R> {
+        a: &'a [R],
+        strides: [usize; 2],
+        factors: &'a [R],
+        pivots: &'a [i64],
+    }
+
+    /// Finds a row of `a` that the factors do not rebuild, because one of its multipliers underflowed.
+    /// Stores its index plus 1, which is below every status of [`find_failed_pivot`]. Each block takes
+    /// a column of `L`.
+    #[kernel(instances(<f32>, <f64>))]
+    pub(crate) fn find_lost_multiplier<R: Float>(
+        t: Thread,
+        parts: usize,
+        job: Factored<R>,
+        found: Cells<u32>,
+    ) {
+        let (n, j) = (job.pivots.len(), t.block_rank());
+        let (least, rounding) = (R::MIN_POSITIVE.to_f64(), 4.0 * R::EPSILON.to_f64());
+        let factor = |row, column| Number::read(job.factors, parts, column * n + row);
+        share(j + 1..n, (t.thread_rank(), t.thread_count()), |i| {
+            if factor(i, j).size() >= least {
+                return;
+            }
+            // The multiplier is off by at most `least * ε`. Row `i` takes that error times row `j` of
+            // `U`, which matters only if it exceeds the rounding of row `i`'s own pivot.
+            let (pivot, own) = (factor(j, j).size(), factor(i, i).size());
+            let upper = pivot.max(factor(j, i).size());
+            if own == 0.0 || upper * least <= own {
+                return;
+            }
+            let mut row = i;
+            for (k, &other) in job.pivots.iter().enumerate().rev() {
+                if row == k {
+                    row = other as usize - 1;
+                } else if row + 1 == other as usize {
+                    row = k;
+                }
+            }
+            let (mut rest, mut magnitude) =
+                (Number::at(job.a, job.strides, parts, [row, j]), least);
+            for k in 0..j + 1 {
+                let term = factor(i, k) * factor(k, j);
+                (rest, magnitude) = (rest - term, magnitude + term.size());
+            }
+            let is_lost = rest.size() > magnitude * (rounding * (j + 2) as f64);
+            if is_lost && rest.size() * (upper / pivot) > rounding * own {
+                found.atomic(0).max(row as u32 + 1);
+            }
+        });
     }
 
     /// The arguments of [`factor_by_division`].
@@ -117,6 +175,9 @@ mod code {
     /// Solves again, by forward and back substitution, each column of `x` that has an element above
     /// `limit`. Solves every column if a pivot or its reciprocal is above `limit`. Each block takes
     /// one column at a time.
+    ///
+    /// If the substitution overflows, it is repeated with `b` scaled down, for the elements that did
+    /// not come out finite.
     #[kernel(instances(<f32>, <f64>))]
     pub(crate) fn solve_by_division<R: Float>(
         t: Thread,
@@ -135,18 +196,21 @@ mod code {
             has_extreme_pivot |= !(1.0 / limit..=limit).contains(&factor(i, i).size());
         });
 
-        let mut next = t.block_rank();
-        while next < count {
-            let (column, mut is_needed) = (next, has_extreme_pivot);
-            next += t.block_count();
+        let (mut column, mut shift) = (t.block_rank(), 0);
+        while column < count {
+            let mut is_needed = has_extreme_pivot || shift > 0;
             share(0..n, in_block, |i| {
                 is_needed |= Number::get(job.x, parts, column * stride + i).size() > limit;
             });
             if !t.barrier_any(is_needed) {
+                column += t.block_count();
                 continue;
             }
+            let (mut largest, mut has_overflowed) = (0.0f64, false);
             share(0..n, in_block, |i| {
-                Number::at(job.b, job.strides, parts, [i, column]).set(work, parts, i);
+                let scaled = Number::at(job.b, job.strides, parts, [i, column]).ldexp(-shift);
+                largest = largest.max(scaled.size());
+                scaled.set(work, parts, i);
             });
             t.barrier();
             if let (true, Some(pivots)) = (is_first, job.pivots) {
@@ -174,10 +238,19 @@ mod code {
                     let u = if is_lu { factor(i, k) } else { factor(k, i) };
                     (get(i) - u.conjugate_if(!is_lu) * solved).set(work, parts, i);
                 });
-                if is_first {
-                    solved.set(job.x, parts, column * stride + k);
+                has_overflowed |= !solved.size().is_finite();
+                let at = column * stride + k;
+                if is_first && (shift == 0 || !Number::get(job.x, parts, at).size().is_finite()) {
+                    solved.ldexp(shift).set(job.x, parts, at);
                 }
                 t.barrier();
+            }
+            let is_b_finite = !t.barrier_any(!largest.is_finite());
+            let can_shrink = ldexp(largest, -SHIFT_STEP) >= MIN_SCALED;
+            if t.barrier_any(has_overflowed && is_b_finite && can_shrink) {
+                shift += SHIFT_STEP;
+            } else {
+                (column, shift) = (column + t.block_count(), 0);
             }
         }
     }

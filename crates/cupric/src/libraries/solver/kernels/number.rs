@@ -84,7 +84,7 @@ impl Number {
     }
 
     #[inline(always)]
-    fn ldexp(self, exponent: i32) -> Self {
+    pub(crate) fn ldexp(self, exponent: i32) -> Self {
         Self(ldexp(self.0, exponent), ldexp(self.1, exponent))
     }
 }
