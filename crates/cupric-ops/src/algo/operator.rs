@@ -18,6 +18,33 @@ pub trait Combine<T>: Copy {
     fn combine(self, a: T, b: T) -> T;
 }
 
+/// A conversion between an element and the type in which it is accumulated.
+pub trait Convert<T>: Pod {
+    /// Widens exactly, or rounds to the nearest.
+    fn convert(self) -> T;
+}
+
+impl<T: Pod> Convert<T> for T {
+    #[inline(always)]
+    fn convert(self) -> T {
+        self
+    }
+}
+
+impl Convert<f64> for f32 {
+    #[inline(always)]
+    fn convert(self) -> f64 {
+        self.into()
+    }
+}
+
+impl Convert<f32> for f64 {
+    #[inline(always)]
+    fn convert(self) -> f32 {
+        self as f32
+    }
+}
+
 /// An identity and a function.
 #[derive(Clone, Copy)]
 pub struct Custom<T, F>(pub T, pub F);

@@ -1,12 +1,12 @@
 //! Reductions that keep the elements' order, and whose grouping depends only on the lengths.
 //!
-//! `N` is the elements' [`run_len`](super::run_len).
+//! Elements of type `X` are accumulated as `T`. `N` is the elements' [`run_len`](super::run_len).
 
 use bytemuck::Pod;
 use cupric_kernel::{Cells, Thread, Warp, Wide};
 use cupric_macros::unroll;
 
-use super::operator::{Combine, fold_lanes};
+use super::operator::{Combine, Convert, fold_lanes};
 use super::search::count_while;
 use super::{RUNS, part};
 
@@ -20,12 +20,12 @@ pub const SHORT: usize = 32;
 /// Each warp reduces a chunk. With `offsets`, chunks that do not lie within one segment are
 /// skipped.
 #[inline(always)]
-pub fn chunks<T: Pod, const N: usize>(
+pub fn chunks<X: Convert<T>, T: Convert<X> + Convert<Y>, Y: Pod, const N: usize>(
     t: &Thread<'_>,
     operator: impl Combine<T>,
-    x: &[T],
+    x: &[X],
     offsets: Option<&[usize]>,
-    out: Cells<'_, T>,
+    out: Cells<'_, Y>,
 ) {
     let chunk = t.global_index().x / 32;
     let start = chunk * CHUNK;
@@ -34,22 +34,22 @@ pub fn chunks<T: Pod, const N: usize>(
         offsets.get(next).is_some_and(|end| *end >= start + CHUNK)
     });
     if is_needed && chunk < out.len() {
-        let total = fold::<T, N>(t.warp(), operator, part(x, start, CHUNK));
+        let total = fold::<X, T, N>(t.warp(), operator, part(x, start, CHUNK));
         if t.warp().lane() == 0 {
-            out.set(chunk, total);
+            out.set(chunk, total.convert());
         }
     }
 }
 
 /// Each warp reduces up to 32 segments. For a long segment it uses the results of [`chunks`].
 #[inline(always)]
-pub fn segments<T: Pod, const N: usize>(
+pub fn segments<X: Convert<T>, T: Convert<X>, const N: usize>(
     t: &Thread<'_>,
     operator: impl Combine<T>,
     segments_in_warp: usize,
-    [x, chunks]: [&[T]; 2],
+    (x, chunks): (&[X], &[T]),
     offsets: &[usize],
-    out: Cells<'_, T>,
+    out: Cells<'_, X>,
 ) {
     let (warp, lane) = (t.warp(), t.warp().lane());
     let segment = t.global_index().x / 32 * segments_in_warp + lane;
@@ -69,7 +69,7 @@ pub fn segments<T: Pod, const N: usize>(
         unroll!(
             1,
             for value in part(x, start, end - start) {
-                own = operator.combine(own, *value);
+                own = operator.combine(own, X::convert(*value));
             }
         );
     }
@@ -84,13 +84,17 @@ pub fn segments<T: Pod, const N: usize>(
             unroll!(
                 1,
                 for piece in 0..if first < last { 3 } else { 1 } {
-                    let piece = match piece {
-                        _ if first >= last => part(x, start, end - start),
-                        0 => part(x, start, first * CHUNK - start),
-                        1 => part(chunks, first, last - first),
-                        _ => part(x, last * CHUNK, end % CHUNK),
+                    let total = if piece == 1 {
+                        fold::<T, T, N>(warp, operator, part(chunks, first, last - first))
+                    } else {
+                        let elements = match piece {
+                            _ if first >= last => part(x, start, end - start),
+                            0 => part(x, start, first * CHUNK - start),
+                            _ => part(x, last * CHUNK, end % CHUNK),
+                        };
+                        fold::<X, T, N>(warp, operator, elements)
                     };
-                    let total = warp.shuffle(fold::<T, N>(warp, operator, piece), 0);
+                    let total = warp.shuffle(total, 0);
                     if lane == owner {
                         own = operator.combine(own, total);
                     }
@@ -99,22 +103,27 @@ pub fn segments<T: Pod, const N: usize>(
         }
     );
     if has_segment {
-        out.set(segment, own);
+        out.set(segment, own.convert());
     }
 }
 
 /// Reduces `x` with one warp. Only lane 0 gets the result.
 #[inline(always)]
-fn fold<T: Pod, const N: usize>(warp: Warp<'_>, operator: impl Combine<T>, x: &[T]) -> T {
+fn fold<X: Convert<T>, T: Convert<X>, const N: usize>(
+    warp: Warp<'_>,
+    operator: impl Combine<T>,
+    x: &[X],
+) -> T {
+    let fill: X = operator.identity().convert();
     let (mut total, mut start) = (operator.identity(), 0);
     unroll!(
         1,
         while start < x.len() {
-            let runs = x.load_runs::<N, RUNS>(start + warp.lane() * N, 32 * N, operator.identity());
+            let runs = x.load_runs::<N, RUNS>(start + warp.lane() * N, 32 * N, fill);
             unroll!(for run in 0..RUNS {
-                let mut own = runs[run][0];
+                let mut own: T = runs[run][0].convert();
                 unroll!(for item in 1..N {
-                    own = operator.combine(own, runs[run][item]);
+                    own = operator.combine(own, runs[run][item].convert());
                 });
                 let of_run = fold_lanes(warp, operator, own);
                 if warp.lane() == 0 {

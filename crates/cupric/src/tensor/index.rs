@@ -13,12 +13,6 @@ use crate::command::Extents;
 use crate::library::{CallScope, continuing};
 use crate::{DType, Error, Result};
 
-/// `scatter_add` always accumulates up to this many terms in `f32`.
-const SHORT_SUM: usize = 1024;
-/// `scatter_add` accumulates more terms than this in `f64`. With this many equal terms, an `f32`
-/// sum is off by about 10⁻³.
-const MAX_F32_TERMS: usize = 1 << 16;
-
 impl<T: Element> Tensor<T> {
     /// Joins tensors along an existing axis. Their other axes must be equal.
     #[doc(alias = "cat")]
@@ -159,8 +153,8 @@ impl<T: Element> Tensor<T> {
 
 impl<T: Number> Tensor<T> {
     /// Like [`scatter`](Self::scatter), and fails likewise, but adds each element to its position.
-    /// A GPU adds in any order, so the last bits of floats may vary from run to run. Long sums are
-    /// accumulated in `f64`.
+    /// A GPU adds in any order, so the last bits of floats may vary from run to run. Floats are
+    /// accumulated in `f64`, which takes a pass over the whole tensor.
     #[doc(alias = "scatter_add_")]
     #[track_caller]
     pub fn scatter_add<I: Integer>(
@@ -361,8 +355,8 @@ impl Value {
         })
     }
 
-    /// Scatter-add. The tensor is widened temporarily if the sums are long, or its elements are
-    /// narrower than the GPU's 32-bit atomics.
+    /// Scatter-add. The tensor is widened temporarily if a sum of floats could overflow or stall
+    /// on the way, or its elements are narrower than the GPU's 32-bit atomics.
     fn put_sums(
         &mut self,
         axis: impl Position,
@@ -372,13 +366,8 @@ impl Value {
     ) -> Result<()> {
         let (axis, ty) = (axes::axis(axis, self.shape())?, self.ty());
         let terms = picked_shape(self, axis, indices, false)?[axis];
-        // Widening costs a pass over the whole tensor, which pays only if terms outnumber the
-        // axis's elements.
-        let max_terms = self.shape()[axis]
-            .saturating_mul(4)
-            .clamp(SHORT_SUM, MAX_F32_TERMS);
         let wide = match ty {
-            _ if ty.is_float() && terms > max_terms => DType::F64,
+            _ if ty.is_float() && terms > 1 => DType::F64,
             _ if ty.size() < 4 => ty.wide(),
             _ => ty,
         };

@@ -7,7 +7,7 @@ use crate::cases::each_way;
 use crate::support::stream;
 
 /// The errors that the manual allows, as shares of the sum of the terms' magnitudes.
-const REDUCE: f64 = 1e-5;
+const REDUCE: f64 = 1e-7;
 const SCAN: f64 = 3e-4;
 
 #[track_caller]
@@ -33,6 +33,24 @@ fn sums_hold_at_every_scale_and_mean() -> Result<()> {
                 close(SCAN, found, sum, magnitude);
             }
             close(REDUCE, total.to_vec()?[0], sum, magnitude);
+        }
+        Ok(())
+    })
+}
+
+#[test]
+fn a_sum_of_f32_overflows_only_if_its_result_does() -> Result<()> {
+    each_way(|case| {
+        let (stream, big) = (&case.stream, 2f32.powi(127));
+        // A lane, a warp and several warps take these.
+        for half in [2, 100, 4096, 5000] {
+            let x = stream.upload(&[vec![big; half + 1], vec![-big; half]].concat())?;
+            let offsets = stream.upload(&[0, 1, 2 * half + 1])?;
+            let mut totals = stream.filled(4, f32::NAN)?;
+            algo::reduce(stream, Sum, &x, totals.slice_mut(..1)?)?;
+            algo::reduce(stream, Sum, x.slice(..half)?, totals.slice_mut(1..2)?)?;
+            algo::reduce_segments(stream, Sum, &x, &offsets, totals.slice_mut(2..)?)?;
+            assert_eq!(totals.to_vec()?, [big, f32::INFINITY, big, 0.0], "{half}");
         }
         Ok(())
     })

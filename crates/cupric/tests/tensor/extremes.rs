@@ -531,6 +531,34 @@ fn scatter_add_keeps_subnormals<T: Real>() -> Result<()> {
 for_types!(scatter_add_keeps_subnormals: F16 Bf16 f32 f64);
 
 #[test]
+fn a_scatter_add_overflows_only_if_its_result_does() -> Result<()> {
+    let big = 2f64.powi(127);
+    for (half, places) in [(2, 1), (2, 5000), (500, 1)] {
+        let (indices, terms) = (
+            vec![0; 2 * half],
+            [vec![big; half], vec![-big; half]].concat(),
+        );
+        let sum = scattered::<f32>(&[big], places, &indices, &terms)?;
+        assert_eq!(sum.cast::<f64>().item()?, big);
+        let sum = scattered::<Bf16>(&[big], places, &indices, &terms)?;
+        assert_eq!(sum.cast::<f64>().item()?, big);
+    }
+    Ok(())
+}
+
+#[test]
+fn a_widened_scatter_add_skips_only_its_bad_index() -> Result<()> {
+    let stream = stream();
+    let mut x = vector(&stream, &[1.0f32, 2.0]);
+    x.scatter_add(0, &vector(&stream, &[1, 7, 1]), 0.5)?;
+    assert!(x.to_vec().is_err());
+    _ = stream.synchronize();
+    x.forget_failure()?;
+    assert_eq!(x.to_vec()?, [1.0, 3.0]);
+    Ok(())
+}
+
+#[test]
 fn a_long_scatter_add_keeps_growing() -> Result<()> {
     let sum = scattered::<f32>(&[2f64.powi(24)], 2, &[0; 4096], &[1.0; 4096])?;
     assert_eq!(sum.item()?, 2f32.powi(24) + 4096.0);

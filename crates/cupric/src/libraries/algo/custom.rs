@@ -90,7 +90,7 @@ macro_rules! __custom_operator {
                 offsets: Option<&[usize]>,
                 out: ::cupric::kernel::Cells<$ty>,
             ) {
-                tuned::reduce::chunks::<$ty, ALGO_RUN>(&t, algo_operator(bits), x, offsets, out);
+                tuned::reduce::chunks::<$ty, $ty, $ty, ALGO_RUN>(&t, algo_operator(bits), x, offsets, out);
             }
 
             #[kernel(block = tuned::reduce::THREADS, min_blocks = 1)]
@@ -103,7 +103,7 @@ macro_rules! __custom_operator {
                 offsets: &[usize],
                 out: ::cupric::kernel::Cells<$ty>,
             ) {
-                tuned::reduce::segments::<$ty, ALGO_RUN>(&t, algo_operator(bits), in_warp, [x, chunks], offsets, out);
+                tuned::reduce::segments::<$ty, $ty, ALGO_RUN>(&t, algo_operator(bits), in_warp, (x, chunks), offsets, out);
             }
         }
     };

@@ -1,7 +1,7 @@
 //! The operators of scans and reductions.
 
 use bytemuck::Pod;
-use cupric_ops::algo::operator::Combine;
+use cupric_ops::algo::operator::{Add, Combine};
 
 use super::backend::uses_kernels;
 use super::key::{Order, ranking};
@@ -17,7 +17,7 @@ pub trait Operator<T>: Copy {
     fn run(self, task: Task<'_, T>) -> Result<()>;
 }
 
-/// The sum. Integers wrap.
+/// The sum. Integers wrap. A reduction adds `f32` elements in `f64`.
 #[derive(Clone, Copy, Debug)]
 pub struct Sum;
 
@@ -34,8 +34,7 @@ pub struct Min;
 pub struct Max;
 
 macro_rules! operators {
-    ($($($ty:ty),+ => $add:ident, $multiply:ident, $least:ident, $greatest_flip:expr;)+) => {$($(
-        operators!(@one Sum, $ty, $add, 0);
+    ($($($ty:ty),+ => $multiply:ident, $least:ident, $greatest_flip:expr;)+) => {$($(
         operators!(@one Product, $ty, $multiply, 0);
         operators!(@one Min, $ty, $least, ranking::<$ty>(Order::Ascending).flip);
         operators!(@one Max, $ty, $least, ranking::<$ty>(Order::Ascending).flip ^ $greatest_flip);
@@ -50,10 +49,32 @@ macro_rules! operators {
 }
 
 operators! {
-    u32, i32 => add_u32, multiply_u32, least_u32, u64::MAX;
-    u64, i64, usize => add_u64, multiply_u64, least_u64, u64::MAX;
-    f32 => add_f32, multiply_f32, least_f32, 1 << 31;
-    f64 => add_f64, multiply_f64, least_f64, 1 << 63;
+    u32, i32 => multiply_u32, least_u32, u64::MAX;
+    u64, i64, usize => multiply_u64, least_u64, u64::MAX;
+    f32 => multiply_f32, least_f32, 1 << 31;
+    f64 => multiply_f64, least_f64, 1 << 63;
+}
+
+operators!(@one Sum, u32, add_u32, 0);
+operators!(@one Sum, i32, add_u32, 0);
+operators!(@one Sum, u64, add_u64, 0);
+operators!(@one Sum, i64, add_u64, 0);
+operators!(@one Sum, usize, add_u64, 0);
+operators!(@one Sum, f64, add_f64, 0);
+
+impl Operator<f32> for Sum {
+    fn run(self, task: Task<'_, f32>) -> Result<()> {
+        let offsets = match task.form {
+            Form::Scan { .. } => return shipped::add_f32(0).run(task),
+            Form::Reduce => None,
+            Form::Segments { offsets } => Some(offsets),
+        };
+        if uses_kernels(task.stream) {
+            gpu::sum_f32(task.stream, task.x, offsets, task.out)
+        } else {
+            cpu::queue_reduction::<f32, f64>(Add, task.stream, task.x, offsets, task.out)
+        }
+    }
 }
 
 /// A scan or reduction whose lengths have been checked, and whose output is not empty.

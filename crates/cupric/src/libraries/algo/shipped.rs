@@ -29,6 +29,38 @@ operators! {
     least_f64<f64>, 4, "generated/algo_least_f64": |flip| tuned::operator::Least(flip);
 }
 
+/// Reductions that add `f32` elements in `f64`.
+#[cupric::kernels(release, publish = "generated/algo_sum_f32")]
+pub(super) mod sum_f32 {
+    use cupric::algo::__kernel::operator::{Add, Convert};
+    use cupric::algo::__kernel::reduce;
+    use cupric::kernel::*;
+
+    #[kernel(block = reduce::THREADS, instances(<f32, f32>, <f32, f64>, <f64, f32>, <f64, f64>))]
+    pub(crate) fn chunks<X: Convert<f64>, Y: bytemuck::Pod>(
+        t: Thread,
+        x: &[X],
+        offsets: Option<&[usize]>,
+        out: Cells<Y>,
+    ) where
+        f64: Convert<X> + Convert<Y>,
+    {
+        reduce::chunks::<X, f64, Y, 4>(&t, Add, x, offsets, out);
+    }
+
+    #[kernel(block = reduce::THREADS, min_blocks = 1)]
+    pub(crate) fn segments(
+        t: Thread,
+        in_warp: usize,
+        x: &[f32],
+        chunks: &[f64],
+        offsets: &[usize],
+        out: Cells<f32>,
+    ) {
+        reduce::segments::<f32, f64, 4>(&t, Add, in_warp, (x, chunks), offsets, out);
+    }
+}
+
 /// Defines the radix sort kernels for keys of one size.
 macro_rules! radix {
     ($($name:ident<$word:ident>, $folder:literal: $($sweep:ident<$value:ident>),+;)+) => {$(

@@ -1,13 +1,13 @@
 //! Scans and reductions, chunk by chunk.
 
 use bytemuck::Pod;
-use cupric_ops::algo::operator::Combine;
+use cupric_ops::algo::operator::{Combine, Convert};
 use rayon::prelude::*;
 
 use super::{CHUNK, elements, elements_mut, queue};
 use crate::algo::operator::{Form, Task};
 use crate::library::Mode;
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Result, Stream, View, ViewMut};
 
 pub(in crate::libraries::algo) fn combine<T: Pod + Send + Sync>(
     operator: impl Combine<T> + Send + Sync + 'static,
@@ -18,29 +18,49 @@ pub(in crate::libraries::algo) fn combine<T: Pod + Send + Sync>(
         out,
     }: Task<'_, T>,
 ) -> Result<()> {
-    let (x, outputs) = (Some(x.region), [Some((out.region, Mode::Overwrite))]);
     match form {
-        Form::Scan { is_inclusive } => queue(stream, "scan", [x], outputs, move |[x], [out]| {
-            scan(operator, is_inclusive, elements(x), elements_mut(out));
-            Ok(())
-        }),
-        Form::Reduce => queue(stream, "reduce", [x], outputs, move |[x], [out]| {
-            elements_mut(out)[0] = reduce(operator, elements(x));
-            Ok(())
-        }),
+        Form::Scan { is_inclusive } => {
+            let (inputs, outputs) = ([Some(x.region)], [Some((out.region, Mode::Overwrite))]);
+            queue(stream, "scan", inputs, outputs, move |[x], [out]| {
+                scan(operator, is_inclusive, elements(x), elements_mut(out));
+                Ok(())
+            })
+        }
+        Form::Reduce => queue_reduction::<T, T>(operator, stream, x, None, out),
         Form::Segments { offsets } => {
-            let inputs = [x, Some(offsets.region)];
-            queue(
-                stream,
-                "reduce_segments",
-                inputs,
-                outputs,
-                move |[x, offsets], [out]| {
-                    segments(operator, elements(x), elements(offsets), elements_mut(out))
-                },
-            )
+            queue_reduction::<T, T>(operator, stream, x, Some(offsets), out)
         }
     }
+}
+
+/// Reduces all of `x`, or its segments, with partial results of type `T`.
+pub(in crate::libraries::algo) fn queue_reduction<
+    X: Convert<T> + Send + Sync,
+    T: Convert<X> + Send + Sync,
+>(
+    operator: impl Combine<T> + Send + Sync + 'static,
+    stream: &Stream,
+    x: View<'_, X>,
+    offsets: Option<View<'_, usize>>,
+    out: ViewMut<'_, X>,
+) -> Result<()> {
+    let (x, outputs) = (Some(x.region), [Some((out.region, Mode::Overwrite))]);
+    let Some(offsets) = offsets else {
+        return queue(stream, "reduce", [x], outputs, move |[x], [out]| {
+            elements_mut::<X>(out)[0] = reduce::<X, T>(operator, elements(x)).convert();
+            Ok(())
+        });
+    };
+    let inputs = [x, Some(offsets.region)];
+    queue(
+        stream,
+        "reduce_segments",
+        inputs,
+        outputs,
+        move |[x, offsets], [out]| {
+            segments::<X, T>(operator, elements(x), elements(offsets), elements_mut(out))
+        },
+    )
 }
 
 fn scan<T: Pod + Send + Sync>(
@@ -67,28 +87,34 @@ fn scan<T: Pod + Send + Sync>(
     });
 }
 
-fn reduce<T: Pod + Send + Sync>(operator: impl Combine<T> + Sync, x: &[T]) -> T {
+fn reduce<X: Convert<T> + Sync, T: Pod + Send + Sync>(
+    operator: impl Combine<T> + Sync,
+    x: &[X],
+) -> T {
     if x.len() <= CHUNK {
         return fold(operator, x);
     }
     let totals: Vec<T> = x.par_chunks(CHUNK).map(|x| fold(operator, x)).collect();
-    reduce(operator, &totals)
+    reduce::<T, T>(operator, &totals)
 }
 
 /// Reduces in short runs, which pipeline better and round less than one long run.
-fn fold<T: Pod>(operator: impl Combine<T>, x: &[T]) -> T {
+fn fold<X: Convert<T>, T: Pod>(operator: impl Combine<T>, x: &[X]) -> T {
     let combine = |a, b| operator.combine(a, b);
-    let runs = x
-        .chunks(64)
-        .map(|run| run.iter().copied().fold(operator.identity(), combine));
+    let runs = x.chunks(64).map(|run| {
+        run.iter()
+            .copied()
+            .map(X::convert)
+            .fold(operator.identity(), combine)
+    });
     runs.fold(operator.identity(), combine)
 }
 
-fn segments<T: Pod + Send + Sync>(
+fn segments<X: Convert<T> + Send + Sync, T: Convert<X> + Send + Sync>(
     operator: impl Combine<T> + Sync,
-    x: &[T],
+    x: &[X],
     offsets: &[usize],
-    out: &mut [T],
+    out: &mut [X],
 ) -> Result<()> {
     out.par_iter_mut().zip(offsets.par_windows(2)).try_for_each(|(out, ends)| {
         let segment = x.get(ends[0]..ends[1]).ok_or_else(|| {
@@ -98,7 +124,7 @@ fn segments<T: Pod + Send + Sync>(
             );
             Error::new(ErrorKind::KernelPanic, message)
         })?;
-        *out = reduce(operator, segment);
+        *out = reduce::<X, T>(operator, segment).convert();
         Ok(())
     })
 }

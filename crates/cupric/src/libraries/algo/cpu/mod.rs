@@ -6,7 +6,7 @@ mod sort;
 
 use bytemuck::Pod;
 
-pub(super) use self::combine::combine;
+pub(super) use self::combine::{combine, queue_reduction};
 pub(super) use self::find::{histogram, search, select, select_passing};
 pub(super) use self::sort::sort;
 use crate::library::{Call, Mode};

@@ -27,7 +27,7 @@ mod sort;
 
 use cupric_ops::algo::rows::{Chunking, STEP};
 
-pub(super) use self::combine::combine;
+pub(super) use self::combine::{combine, sum_f32};
 pub(super) use self::find::{histogram, search, select, selection_launch};
 pub(super) use self::sort::{gather, sort};
 use crate::Stream;
