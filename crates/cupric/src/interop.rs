@@ -110,9 +110,9 @@ impl Stream {
     /// like a kernel that was given `buffers`, such as `(&x, &mut y)`.
     ///
     /// Fails during a graph capture, or if this device cannot access one of the buffers.
-    pub fn external<R>(&self, buffers: impl Arguments, work: impl FnOnce() -> R) -> Result<R> {
+    pub fn external<R>(&self, mut buffers: impl Arguments, work: impl FnOnce() -> R) -> Result<R> {
         self.device().check_live()?;
-        let accesses = buffers.pack_all().accesses;
+        let accesses = buffers.pack_all()?.accesses;
         // SAFETY: nothing is touched.
         let note = || unsafe { self.queue.submit(&mut Command::Nothing, &accesses) };
         note()?;

@@ -11,11 +11,12 @@ use smallvec::SmallVec;
 
 use crate::command;
 use crate::runtime::{Access, Mode, Region};
-use crate::{Array, Buffer, Strided, StridedMut, View, View2, ViewMut, ViewMut2};
+use crate::{Array, Buffer, Result, Strided, StridedMut, View, View2, ViewMut, ViewMut2};
 
 /// One argument of a [`Function`](crate::Function).
 ///
-/// Plain data is passed by value, and a buffer or a view as the address of its first element.
+/// Plain data is passed by value, and a buffer, an array, a tensor or a view as the address of its
+/// first element. A tensor is made contiguous first.
 /// `&buffer` may be read, and `&mut buffer` written too. Pass any other address as a `usize`.
 pub trait Argument: Pack {}
 
@@ -23,11 +24,11 @@ pub trait Argument: Pack {}
 pub trait Arguments: PackAll {}
 
 pub trait Pack {
-    fn pack<'a>(&'a self, packer: &mut Packer<'a>);
+    fn pack<'a>(&'a mut self, packer: &mut Packer<'a>) -> Result<()>;
 }
 
 pub trait PackAll {
-    fn pack_all(&self) -> Packer<'_>;
+    fn pack_all(&mut self) -> Result<Packer<'_>>;
 }
 
 #[derive(Default)]
@@ -44,7 +45,7 @@ impl<'a> Packer<'a> {
         self.bytes.extend_from_slice(bytes);
     }
 
-    fn region(&mut self, region: Region<'a>, mode: Mode) {
+    pub(crate) fn region(&mut self, region: Region<'a>, mode: Mode) {
         let argument = self.bytes.len() as u16;
         self.accesses.push(Access {
             region,
@@ -58,8 +59,9 @@ impl<'a> Packer<'a> {
 impl<T: NoUninit> Argument for T {}
 
 impl<T: NoUninit> Pack for T {
-    fn pack<'a>(&'a self, packer: &mut Packer<'a>) {
+    fn pack<'a>(&'a mut self, packer: &mut Packer<'a>) -> Result<()> {
         packer.value(bytemuck::bytes_of(self));
+        Ok(())
     }
 }
 
@@ -68,9 +70,10 @@ macro_rules! memory {
         impl<T: Pod $(, const $rank: usize)?> Argument for $ty {}
 
         impl<T: Pod $(, const $rank: usize)?> Pack for $ty {
-            fn pack<'a>(&'a self, packer: &mut Packer<'a>) {
-                let $this = self;
+            fn pack<'a>(&'a mut self, packer: &mut Packer<'a>) -> Result<()> {
+                let $this = &*self;
                 packer.region($view.region, Mode::$mode);
+                Ok(())
             }
         }
     )+};
@@ -102,10 +105,10 @@ macro_rules! tuples {
 
         impl<$($name: Argument),*> PackAll for ($($name,)*) {
             #[allow(non_snake_case, unused_mut)]
-            fn pack_all(&self) -> Packer<'_> {
+            fn pack_all(&mut self) -> Result<Packer<'_>> {
                 let (mut packer, ($($name,)*)) = (Packer::default(), self);
-                $($name.pack(&mut packer);)*
-                packer
+                $($name.pack(&mut packer)?;)*
+                Ok(packer)
             }
         }
     };

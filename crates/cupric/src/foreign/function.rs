@@ -169,9 +169,9 @@ impl Function {
     /// The arguments must be of the kernel's types; their number and sizes are checked from CUDA
     /// 12.4 on. The kernel must stay inside its buffers, write only those passed mutably, and have
     /// no data race.
-    pub unsafe fn launch(&self, launch: Launch<'_>, arguments: impl Arguments) -> Result<()> {
+    pub unsafe fn launch(&self, launch: Launch<'_>, mut arguments: impl Arguments) -> Result<()> {
         // SAFETY: the caller's promise.
-        unsafe { self.submit(launch, arguments.pack_all(), Start::Usual) }
+        unsafe { self.submit(launch, arguments.pack_all()?, Start::Usual) }
     }
 
     /// Like [`launch`](Self::launch), with all blocks running at once, so that they can wait for
@@ -184,10 +184,10 @@ impl Function {
     pub unsafe fn launch_cooperative(
         &self,
         launch: Launch<'_>,
-        arguments: impl Arguments,
+        mut arguments: impl Arguments,
     ) -> Result<()> {
         // SAFETY: the caller's promise.
-        unsafe { self.submit(launch, arguments.pack_all(), Start::Cooperative) }
+        unsafe { self.submit(launch, arguments.pack_all()?, Start::Cooperative) }
     }
 
     unsafe fn submit<'a>(

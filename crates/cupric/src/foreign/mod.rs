@@ -9,6 +9,8 @@ use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 
+#[cfg(feature = "tensor")]
+pub(crate) use arguments::Pack;
 pub(crate) use arguments::Packer;
 pub use arguments::{Argument, Arguments};
 use bytemuck::Pod;

@@ -5,8 +5,10 @@ use bytemuck::Pod;
 use super::layout::Layout;
 use super::lazy::Value;
 use super::{Element, Floating, Number, Tensor, with_call_site};
+use crate::blas::Factor;
 use crate::command::Extents;
-use crate::library::{Deferred, IntoTerm, Operand, Term};
+use crate::foreign::{Argument, Pack, Packer};
+use crate::library::{AnyRank, AnyRankMut, Deferred, DynamicRank, IntoTerm, Mode, Operand, Term};
 use crate::rand::output::{Destination, sealed};
 use crate::{
     Complex, Error, IntoView, Real, Result, Stream, Strided, StridedMut, View, View2, ViewMut,
@@ -93,6 +95,21 @@ fn strided_mut<T: Pod, const RANK: usize>(value: &mut Value) -> Result<StridedMu
     Ok(StridedMut::new(view.region, 0, view.axes))
 }
 
+fn any_rank<T: Pod>(value: &Value) -> Result<AnyRank<'_, T, DynamicRank>> {
+    let (shape, (region, layout)) = (value.shape(), value.lend(Layout::is_forward)?);
+    Ok(AnyRank::new(layout.strided(region, shape), shape.len()))
+}
+
+fn any_rank_mut<T: Pod>(value: &mut Value) -> Result<AnyRankMut<'_, T, DynamicRank>> {
+    let shape = value.shape().clone();
+    let (region, layout) = value.lend_mut(Layout::is_forward)?;
+    let view = layout.strided::<T, _>(region, &shape);
+    Ok(AnyRankMut::new(
+        StridedMut::new(view.region, 0, view.axes),
+        shape.len(),
+    ))
+}
+
 fn rows<T: Pod>(value: &Value) -> Result<View2<'_, T>> {
     match View2::of(strided(value)?) {
         Some(rows) => Ok(rows),
@@ -122,6 +139,8 @@ into_view! {
     &'a Tensor<T> => View2<'a, S>: value, rows;
     &'a Tensor<T> => Strided<'a, S, RANK> where RANK: value, strided;
     &'a Tensor<T> => Operand<'a, S, RANK> where RANK: value, |value| strided(value).map(Operand::from);
+    &'a Tensor<T> => AnyRank<'a, S, DynamicRank>: value, any_rank;
+    &'a mut Tensor<T> => AnyRankMut<'a, S, DynamicRank>: value_mut, any_rank_mut;
     &'a mut Tensor<T> => ViewMut<'a, S>: value_mut, flat_mut;
     &'a mut Tensor<T> => ViewMut2<'a, S>: value_mut, rows_mut;
     &'a mut Tensor<T> => StridedMut<'a, S, RANK> where RANK: value_mut, strided_mut;
@@ -130,6 +149,37 @@ into_view! {
 impl<T: Number, const RANK: usize> Deferred<T, RANK> for Tensor<T> {
     fn view(&self) -> Result<Strided<'_, T, RANK>> {
         self.into_view()
+    }
+
+    fn flat(&self) -> Result<View<'_, T>> {
+        self.into_view()
+    }
+}
+
+impl<'a, T: Number> From<&'a Tensor<T>> for Factor<'a, T> {
+    fn from(tensor: &'a Tensor<T>) -> Self {
+        Self::Tensor(tensor)
+    }
+}
+
+impl<T: Element> Argument for &Tensor<T> {}
+
+impl<T: Element> Pack for &Tensor<T> {
+    fn pack<'a>(&'a mut self, packer: &mut Packer<'a>) -> Result<()> {
+        packer.region(flat::<T::Stored>(self.value()?)?.region, Mode::Read);
+        Ok(())
+    }
+}
+
+impl<T: Element> Argument for &mut Tensor<T> {}
+
+impl<T: Element> Pack for &mut Tensor<T> {
+    fn pack<'a>(&'a mut self, packer: &mut Packer<'a>) -> Result<()> {
+        packer.region(
+            flat_mut::<T::Stored>(self.value_mut()?)?.region,
+            Mode::Update,
+        );
+        Ok(())
     }
 }
 

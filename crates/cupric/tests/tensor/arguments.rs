@@ -3,7 +3,8 @@
 use cupric::blas::{self, Blas};
 use cupric::dnn::{self, BatchNorm, Convolution, Dnn};
 use cupric::kernel::{Bf16, F16};
-use cupric::{Activation, Epilogue, MixedPrecision, Result, Stream, Tensor, algo};
+use cupric::solver::{self, Solver, Triangle};
+use cupric::{Activation, Epilogue, MixedPrecision, Module, Result, Stream, Tensor, algo};
 
 use crate::support::{self, device, lacks, refused, stream};
 use crate::vector;
@@ -81,6 +82,13 @@ fn fused_gemm<T: MixedPrecision>(blas: &Blas) -> Result<()> {
     let mut c = poisoned(&a);
     blas.gemm(2.0, &a, &one, 0.0, &mut c)?;
     assert_near(&c, &x, |x| 2.0 * x);
+    let two = (&one + 1.0).cast::<f32>().sum();
+    blas.gemm(&two, &a, &one, &-&two.reshape([1, 1]), &mut c)?;
+    assert_near(&c, &x, |x| -2.0 * x);
+    refused(
+        blas.gemm(&two.broadcast([3]), &a, &one, 0.0, &mut c),
+        &["`alpha` has 3 elements"],
+    );
 
     let images = one.reshape([1; 4]);
     let mut with = |epilogue| blas.gemm_fused(1.0, &a, &one, 0.0, &mut c, epilogue);
@@ -113,14 +121,18 @@ fn layers<T: MixedPrecision>(dnn: &Dnn) -> Result<()> {
         );
         dnn.conv_fused(Convolution::new(), &images, &filter, &mut y, epilogue)?;
         assert_near(&y, &x, |x| reference(activation, x + 0.5));
-        dnn.activate(activation, images.view::<4>()?, &mut y)?;
+        dnn.activate(activation, &images, &mut y)?;
         assert_near(&y, &x, |x| reference(activation, x));
         if activation != Activation::Relu {
-            dnn.activate_backward::<T, 4>(activation, &images, &ones, &mut y)?;
+            dnn.activate_backward(activation, &images, &ones, &mut y)?;
             let value = |x| reference(activation, x);
             assert_near(&y, &x, |x| (value(x + 1e-5) - value(x - 1e-5)) / 2e-5);
         }
     }
+    let mut y = poisoned(&ones).slice(2, ..4);
+    dnn.softmax(2, &ones.slice(2, ..4), &mut y)?;
+    assert_near(&y, &[0.25; 56], |x| x);
+    refused(dnn.softmax(4, &y.clone(), &mut y), &["no axis 4", "rank 4"]);
     let [scale, zero, one] = [2.0f32, 0.0, 1.0].map(|value| vector(stream, &[value]));
     let (norm, mut y) = (BatchNorm::new(&scale, &one).epsilon(0.0), poisoned(&images));
     dnn.batch_norm(norm, &zero, &one, &images, &mut y)?;
@@ -203,5 +215,83 @@ fn algorithms_and_generators_take_tensors() -> Result<()> {
     cupric::rand::Generator::new(&stream, 7)?.uniform(&mut tensor)?;
     cupric::rand::Generator::new(&stream, 7)?.uniform(&mut buffer)?;
     assert_eq!(tensor.to_vec()?, buffer.to_vec()?);
+    Ok(())
+}
+
+#[test]
+fn sorts_take_only_tensors_or_a_mixture() -> Result<()> {
+    let (stream, order) = (stream(), algo::Order::Ascending);
+    let x = vector(&stream, &[3, 0, 1, 5, 2, 4]).reshape([3, 2]).t();
+    let (mut y, mut places) = (-&x, x.cast::<i64>());
+    algo::sort(&stream, order, &x, &mut y)?;
+    assert_eq!(y.to_vec()?, [1, 2, 3, 0, 4, 5]);
+    algo::argsort(&stream, order, &x, &mut places)?;
+    assert_eq!(places.to_vec()?, [1, 2, 0, 0, 2, 1]);
+    let (mut least, mut first) = (y.slice(1, ..1), places.slice(1, ..1));
+    algo::top_k(&stream, order, &-&x, &mut least, &mut first)?;
+    assert_eq!(
+        (least.to_vec()?, first.to_vec()?),
+        (vec![-3, -5], vec![0, 1])
+    );
+    refused(
+        algo::sort(&stream, order, &x, &mut y.unsqueeze(0)),
+        &["1×2×3", "one shape"],
+    );
+
+    // A view takes its rank from an argument on either side.
+    let (mut row, mut buffer) = (x.at(0, 0), stream.alloc(3)?);
+    algo::sort(&stream, order, &row, &mut buffer)?;
+    algo::sort(&stream, order, row.view()?, &mut buffer)?;
+    algo::sort(&stream, order, &buffer, row.view_mut()?)?;
+    algo::sort(&stream, order, &buffer, &mut row)?;
+    assert_eq!(row.to_vec()?, [1, 2, 3]);
+    Ok(())
+}
+
+#[test]
+fn solvers_take_only_tensors() -> Result<()> {
+    if device().is_gpu() && lacks(solver::CUSOLVER.find()) {
+        return Ok(());
+    }
+    let stream = stream();
+    let (solver, a) = (
+        Solver::new(&stream)?,
+        vector(&stream, &[4.0f32, 2.0, 2.0, 5.0]).reshape([2, 2]),
+    );
+    let (lu, b) = (solver.lu(&a)?, vector(&stream, &[8.0f32, 12.0]));
+    for (b, exact) in [(&b, &[1.0, 2.0][..]), (&a, &[1.0, 0.0, 0.0, 1.0])] {
+        let mut x = [(); 4].map(|()| poisoned(b));
+        lu.solve(b, &mut x[0])?;
+        solver.cholesky(Triangle::Lower, &a)?.solve(b, &mut x[1])?;
+        solver.qr(&a)?.solve(b, &mut x[2])?;
+        solver.least_squares(&a, b, &mut x[3])?;
+        for x in x {
+            assert!((x.flatten() - vector(&stream, exact)).abs().max().item()? < 1e-5);
+        }
+    }
+    refused(
+        lu.solve(&b, &mut b.unsqueeze(1)),
+        &["[2, 1]", "two vectors or two matrices"],
+    );
+    Ok(())
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn foreign_kernels_take_tensors() -> Result<()> {
+    let stream = stream();
+    let twice =
+        Module::load(device(), include_str!("../device/data/twice.ptx"))?.function("twice")?;
+    let x = vector(&stream, &[1u32, 2, 3, 4]).reshape([2, 2]);
+    let mut y = x.t();
+    // SAFETY: there is a word for each thread.
+    unsafe { twice.launch(stream.grid(1, 3), (&mut y,)) }?;
+    assert_eq!(
+        (x.to_vec()?, y.to_vec()?),
+        (vec![1, 2, 3, 4], vec![2, 6, 4, 4])
+    );
+    // SAFETY: the tensor holds an error, so nothing is launched.
+    let outcome = unsafe { twice.launch(stream.grid(1, 1), (&x.reshape([5]),)) };
+    refused(outcome, &["reshape at"]);
     Ok(())
 }

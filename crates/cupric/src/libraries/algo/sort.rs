@@ -5,7 +5,8 @@ use bytemuck::Pod;
 use super::backend::{checked, uses_kernels};
 use super::key::{Index, Key, Keys, Order, check_index};
 use super::{cpu, gpu};
-use crate::library::{Extents, Input, Output};
+use crate::command::MAX_RANK;
+use crate::library::{AnyRank, AnyRankMut, Extents, Input, Output, SameRank};
 use crate::memory::argument;
 use crate::runtime::Region;
 use crate::{Array, Error, IntoView, Result, Stream, Strided, StridedMut};
@@ -48,17 +49,20 @@ pub(super) struct Values<'a> {
 /// ```
 #[doc(alias = "SortKeys")]
 #[doc(alias = "DeviceRadixSort")]
-pub fn sort<'a, K: Key, const RANK: usize>(
+pub fn sort<'a, K: Key, A: SameRank<B>, B>(
     stream: &Stream,
     order: Order,
-    keys: impl IntoView<Strided<'a, K, RANK>>,
-    sorted: impl IntoView<StridedMut<'a, K, RANK>>,
+    keys: impl IntoView<AnyRank<'a, K, A>>,
+    sorted: impl IntoView<AnyRankMut<'a, K, B>>,
 ) -> Result<()> {
     let (keys, sorted) = (argument!(sort, keys), argument!(sort, sorted));
-    let arguments = [("`keys`", keys.region), ("`sorted`", sorted.region)];
+    let arguments = [
+        ("`keys`", keys.padded.region),
+        ("`sorted`", sorted.padded.region),
+    ];
     checked(stream, "sort", &arguments, || {
         same_shape(("sorted", sorted.shape()), ("keys", keys.shape()))?;
-        run(stream, keys, sorted, None, order)
+        run(stream, keys.padded, sorted.padded, None, order)
     })
 }
 
@@ -67,13 +71,13 @@ pub fn sort<'a, K: Key, const RANK: usize>(
 /// Fails unless all four arguments have one shape.
 #[doc(alias = "SortPairs")]
 #[doc(alias = "sort_by_key")]
-pub fn sort_pairs<'a, K: Key, V: Pod, const RANK: usize>(
+pub fn sort_pairs<'a, K: Key, V: Pod, A: SameRank<B> + SameRank<C> + SameRank<D>, B, C, D>(
     stream: &Stream,
     order: Order,
-    keys: impl IntoView<Strided<'a, K, RANK>>,
-    values: impl IntoView<Strided<'a, V, RANK>>,
-    sorted_keys: impl IntoView<StridedMut<'a, K, RANK>>,
-    sorted_values: impl IntoView<StridedMut<'a, V, RANK>>,
+    keys: impl IntoView<AnyRank<'a, K, A>>,
+    values: impl IntoView<AnyRank<'a, V, B>>,
+    sorted_keys: impl IntoView<AnyRankMut<'a, K, C>>,
+    sorted_values: impl IntoView<AnyRankMut<'a, V, D>>,
 ) -> Result<()> {
     let (keys, values) = (argument!(sort_pairs, keys), argument!(sort_pairs, values));
     let (sorted_keys, sorted_values) = (
@@ -81,24 +85,28 @@ pub fn sort_pairs<'a, K: Key, V: Pod, const RANK: usize>(
         argument!(sort_pairs, sorted_values),
     );
     let arguments = [
-        ("`keys`", keys.region),
-        ("`values`", values.region),
-        ("`sorted_keys`", sorted_keys.region),
-        ("`sorted_values`", sorted_values.region),
+        ("`keys`", keys.padded.region),
+        ("`values`", values.padded.region),
+        ("`sorted_keys`", sorted_keys.padded.region),
+        ("`sorted_values`", sorted_values.padded.region),
     ];
     checked(stream, "sort_pairs", &arguments, || {
         let shape = ("keys", keys.shape());
         same_shape(("values", values.shape()), shape)?;
         same_shape(("sorted_keys", sorted_keys.shape()), shape)?;
         same_shape(("sorted_values", sorted_values.shape()), shape)?;
-        let (from, mut to) = (input(stream, values)?, output(stream, sorted_values)?);
+        let (keys, sorted_keys) = (keys.padded, sorted_keys.padded);
+        let (from, mut to) = (
+            input(stream, values.padded)?,
+            output(stream, sorted_values.padded)?,
+        );
         let (width, from_region) = (size_of::<V>(), from.view().region);
         if width == 4 || width == 8 {
             let (from, to) = (Some(from_region), to.view_mut().region);
             let values = Some(Values { from, to, width });
             run(stream, keys, sorted_keys, values, order)?;
         } else {
-            let mut origins = Array::<usize, RANK>::alloc(stream, keys.shape())?;
+            let mut origins = Array::<usize, MAX_RANK>::alloc(stream, keys.shape())?;
             with_indices(stream, keys, sorted_keys, origins.view_mut(), order)?;
             let regions = [from_region, to.view_mut().region];
             gpu::gather(
@@ -116,16 +124,20 @@ pub fn sort_pairs<'a, K: Key, V: Pod, const RANK: usize>(
 /// Writes the indices that would [`sort`] each row.
 ///
 /// Fails unless `indices` has the shape of `keys`, and `I` can hold a row's last index.
-pub fn argsort<'a, K: Key, I: Index, const RANK: usize>(
+pub fn argsort<'a, K: Key, I: Index, A: SameRank<B>, B>(
     stream: &Stream,
     order: Order,
-    keys: impl IntoView<Strided<'a, K, RANK>>,
-    indices: impl IntoView<StridedMut<'a, I, RANK>>,
+    keys: impl IntoView<AnyRank<'a, K, A>>,
+    indices: impl IntoView<AnyRankMut<'a, I, B>>,
 ) -> Result<()> {
     let (keys, indices) = (argument!(argsort, keys), argument!(argsort, indices));
-    let arguments = [("`keys`", keys.region), ("`indices`", indices.region)];
+    let arguments = [
+        ("`keys`", keys.padded.region),
+        ("`indices`", indices.padded.region),
+    ];
     checked(stream, "argsort", &arguments, || {
         same_shape(("indices", indices.shape()), ("keys", keys.shape()))?;
+        let (keys, indices) = (keys.padded, indices.padded);
         check_index::<I>(columns(keys.shape()).saturating_sub(1))?;
         let mut sorted = Array::alloc(stream, keys.shape())?;
         with_indices(stream, keys, sorted.view_mut(), indices, order)
@@ -151,12 +163,12 @@ pub fn argsort<'a, K: Key, I: Index, const RANK: usize>(
 /// # }
 /// ```
 #[doc(alias = "topk")]
-pub fn top_k<'a, K: Key, I: Index, const RANK: usize>(
+pub fn top_k<'a, K: Key, I: Index, A: SameRank<B> + SameRank<C>, B, C>(
     stream: &Stream,
     order: Order,
-    keys: impl IntoView<Strided<'a, K, RANK>>,
-    top: impl IntoView<StridedMut<'a, K, RANK>>,
-    indices: impl IntoView<StridedMut<'a, I, RANK>>,
+    keys: impl IntoView<AnyRank<'a, K, A>>,
+    top: impl IntoView<AnyRankMut<'a, K, B>>,
+    indices: impl IntoView<AnyRankMut<'a, I, C>>,
 ) -> Result<()> {
     let (keys, top, indices) = (
         argument!(top_k, keys),
@@ -164,30 +176,34 @@ pub fn top_k<'a, K: Key, I: Index, const RANK: usize>(
         argument!(top_k, indices),
     );
     let arguments = [
-        ("`keys`", keys.region),
-        ("`top`", top.region),
-        ("`indices`", indices.region),
+        ("`keys`", keys.padded.region),
+        ("`top`", top.padded.region),
+        ("`indices`", indices.padded.region),
     ];
     checked(stream, "top_k", &arguments, || {
-        let (all, kept) = (keys.shape(), top.shape());
-        if kept[..RANK - 1] != all[..RANK - 1] || columns(kept) > columns(all) {
+        let (all, kept) = (keys.padded.shape(), top.padded.shape());
+        let is_same_rank = top.shape().len() == keys.shape().len();
+        if !is_same_rank
+            || kept[..MAX_RANK - 1] != all[..MAX_RANK - 1]
+            || columns(kept) > columns(all)
+        {
             return Err(Error::invalid(format!(
                 "`top` is {} but `keys` is {}; only its last axis can differ, and not be longer",
-                Extents(&kept),
-                Extents(&all)
+                Extents(top.shape()),
+                Extents(keys.shape())
             )));
         }
-        same_shape(("indices", indices.shape()), ("top", kept))?;
+        same_shape(("indices", indices.shape()), ("top", top.shape()))?;
         check_index::<I>(columns(all).saturating_sub(1))?;
-        with_indices(stream, keys, top, indices, order)
+        with_indices(stream, keys.padded, top.padded, indices.padded, order)
     })
 }
 
-fn with_indices<K: Key, I: Index, const RANK: usize>(
+fn with_indices<K: Key, I: Index>(
     stream: &Stream,
-    keys: Strided<'_, K, RANK>,
-    sorted: StridedMut<'_, K, RANK>,
-    indices: StridedMut<'_, I, RANK>,
+    keys: Strided<'_, K, MAX_RANK>,
+    sorted: StridedMut<'_, K, MAX_RANK>,
+    indices: StridedMut<'_, I, MAX_RANK>,
     order: Order,
 ) -> Result<()> {
     let mut indices = output(stream, indices)?;
@@ -200,10 +216,10 @@ fn with_indices<K: Key, I: Index, const RANK: usize>(
     indices.finish()
 }
 
-fn run<K: Key, const RANK: usize>(
+fn run<K: Key>(
     stream: &Stream,
-    keys: Strided<'_, K, RANK>,
-    sorted: StridedMut<'_, K, RANK>,
+    keys: Strided<'_, K, MAX_RANK>,
+    sorted: StridedMut<'_, K, MAX_RANK>,
     values: Option<Values<'_>>,
     order: Order,
 ) -> Result<()> {
@@ -227,37 +243,36 @@ fn run<K: Key, const RANK: usize>(
     sorted.finish()
 }
 
-fn columns<const RANK: usize>(shape: [usize; RANK]) -> usize {
-    const { assert!(RANK > 0, "a sort needs an axis") };
-    shape[RANK - 1]
+fn columns(shape: [usize; MAX_RANK]) -> usize {
+    shape[MAX_RANK - 1]
 }
 
-fn input<'a, T: Pod, const RANK: usize>(
+fn input<'a, T: Pod>(
     stream: &Stream,
-    view: Strided<'a, T, RANK>,
-) -> Result<Input<'a, T, RANK>> {
+    view: Strided<'a, T, MAX_RANK>,
+) -> Result<Input<'a, T, MAX_RANK>> {
     Input::new(stream, view, view.is_packed())
 }
 
-fn output<'a, T: Pod, const RANK: usize>(
+fn output<'a, T: Pod>(
     stream: &'a Stream,
-    view: StridedMut<'a, T, RANK>,
-) -> Result<Output<'a, T, RANK>> {
+    view: StridedMut<'a, T, MAX_RANK>,
+) -> Result<Output<'a, T, MAX_RANK>> {
     let is_packed = view.is_packed();
     Output::overwritten(stream, view, is_packed)
 }
 
-fn same_shape<const RANK: usize>(
-    (name, shape): (&str, [usize; RANK]),
-    (other_name, other): (&str, [usize; RANK]),
+fn same_shape(
+    (name, shape): (&str, &[usize]),
+    (other_name, other): (&str, &[usize]),
 ) -> Result<()> {
     if shape == other {
         Ok(())
     } else {
         Err(Error::invalid(format!(
             "`{name}` is {} but `{other_name}` is {}; they must have one shape",
-            Extents(&shape),
-            Extents(&other)
+            Extents(shape),
+            Extents(other)
         )))
     }
 }

@@ -6,7 +6,7 @@ use std::ops::Deref;
 use bytemuck::Pod;
 
 use super::element::Element;
-use super::{Diagonal, Factor, Operand, Triangle};
+use super::{Diagonal, Operand, Triangle};
 use crate::library::{Access, Axes, CallScope, Mode, element_count, narrow, with_scalar};
 use crate::runtime::Region;
 use crate::{Buffer, Complex32, Complex64, DType, Result, Stream, Strided, StridedMut, View};
@@ -26,7 +26,7 @@ pub(super) struct Argument<'a> {
     pub(super) layout: MatrixLayout,
 }
 
-/// The bytes of a [`Factor`] on the host.
+/// The bytes of a [`Factor`](super::Factor) on the host.
 #[derive(Clone, Copy)]
 #[repr(C, align(16))]
 pub(super) struct Value {
@@ -233,24 +233,24 @@ impl<'a> Argument<'a> {
 
 impl<'a> Number<'a> {
     #[inline]
-    pub(super) fn of<T: Element>(factor: Factor<'a, T>) -> Self {
-        match factor {
-            Factor::Device(view) => Self::Device(Argument::of::<T, 1>(view.into())),
-            Factor::Host(value) => {
-                let mut bytes = [0; 16];
-                bytes[..size_of::<T>()].copy_from_slice(bytemuck::bytes_of(&value));
-                Self::Host(Value {
-                    bytes,
-                    ty: T::DTYPE,
-                    is_zero: value == T::zeroed(),
-                })
-            }
-        }
+    pub(super) fn host<T: Element>(value: T) -> Self {
+        let mut bytes = [0; 16];
+        bytes[..size_of::<T>()].copy_from_slice(bytemuck::bytes_of(&value));
+        Self::Host(Value {
+            bytes,
+            ty: T::DTYPE,
+            is_zero: value == T::zeroed(),
+        })
+    }
+
+    #[inline]
+    pub(super) fn device<T: Element>(view: View<'a, T>) -> Self {
+        Self::Device(Argument::of::<T, 1>(view.into()))
     }
 
     /// A real value as a factor for elements of this type.
     pub(super) fn constant(ty: DType, value: f64) -> Self {
-        with_scalar!(ty.scalar(), T => Self::of(Factor::Host(narrow::<T>(value.into()))))
+        with_scalar!(ty.scalar(), T => Self::host(narrow::<T>(value.into())))
     }
 
     /// A host constant of the same float type as this factor.

@@ -81,9 +81,14 @@ impl Check {
         name: &str,
         factor: Factor<'a, T>,
     ) -> Result<Number<'a>> {
-        if let Factor::Device(view) = factor {
-            self.single(name, view.len())?;
-        }
-        Ok(Number::of(factor))
+        let view = match factor {
+            Factor::Host(value) => return Ok(Number::host(value)),
+            Factor::Device(view) => view,
+            Factor::Tensor(tensor) => tensor
+                .flat()
+                .map_err(|error| error.context(format!("{}: `{name}`", self.0)))?,
+        };
+        self.single(name, view.len())?;
+        Ok(Number::device(view))
     }
 }

@@ -4,7 +4,8 @@ use std::fmt;
 
 use bytemuck::Pod;
 
-use crate::{Buffer, View};
+use crate::library::Deferred;
+use crate::{Array, Buffer, View};
 
 /// The diagonal of a triangular matrix.
 #[doc(alias = "cublasDiagType_t")]
@@ -37,8 +38,8 @@ pub enum Atomics {
     Allowed,
 }
 
-/// A scalar such as `alpha`, on the host or the device. A value, `&buffer` or a view converts to
-/// one.
+/// A scalar such as `alpha`, on the host or the device. A value converts to one, and so does a view,
+/// `&buffer`, `&array` or `&tensor` of one element.
 #[doc(alias = "cublasPointerMode_t")]
 #[derive(Clone, Copy)]
 #[non_exhaustive]
@@ -47,6 +48,9 @@ pub enum Factor<'a, T> {
     Host(T),
     /// One element of device memory, which is read when the work runs.
     Device(View<'a, T>),
+    /// A tensor. Making its view can fail, which `From` cannot report.
+    #[doc(hidden)]
+    Tensor(&'a dyn Deferred<T, 1>),
 }
 
 impl<T: Pod + fmt::Debug> fmt::Debug for Factor<'_, T> {
@@ -54,6 +58,7 @@ impl<T: Pod + fmt::Debug> fmt::Debug for Factor<'_, T> {
         match self {
             Self::Host(value) => f.debug_tuple("Host").field(value).finish(),
             Self::Device(view) => f.debug_tuple("Device").field(view).finish(),
+            Self::Tensor(_) => f.write_str("Tensor"),
         }
     }
 }
@@ -74,5 +79,11 @@ impl<'a, T: Pod> From<View<'a, T>> for Factor<'a, T> {
 impl<'a, T: Pod> From<&'a Buffer<T>> for Factor<'a, T> {
     fn from(buffer: &'a Buffer<T>) -> Self {
         Self::Device(buffer.view())
+    }
+}
+
+impl<'a, T: Pod, const RANK: usize> From<&'a Array<T, RANK>> for Factor<'a, T> {
+    fn from(array: &'a Array<T, RANK>) -> Self {
+        array.buffer().into()
     }
 }

@@ -4,7 +4,7 @@
 use super::argument::{Argument, Number, Triangular};
 use super::norm::nrm2;
 use super::triangular::solve_and_check;
-use super::{Diagonal, Factor, Triangle};
+use super::{Diagonal, Triangle};
 use crate::library::narrow;
 use crate::{Complex32, Complex64, Device, Real, Result, Scalar};
 
@@ -57,11 +57,11 @@ fn solves_again<T: Scalar>(size: f64, found: f64) -> Result<()> {
             stream.upload(&b)?,
             stream.upload(&[two])?,
         );
-        let alpha = Number::of(if seed < 3 {
-            Factor::Host(two)
+        let alpha = if seed < 3 {
+            Number::host(two)
         } else {
-            Factor::from(&on_device)
-        });
+            Number::device(on_device.view())
+        };
         let form = Triangular {
             triangle: if is_upper {
                 Triangle::Upper

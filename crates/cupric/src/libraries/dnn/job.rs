@@ -32,15 +32,16 @@ impl<'a> DnnCall<'a> {
 
     /// Checks that an operand has the expected shape. `source` is what the expected shape comes from, as in
     /// "`x` is".
-    pub(super) fn expect<const RANK: usize>(
+    pub(super) fn expect<S: AsRef<[usize]>>(
         self,
-        (name, shape): (&str, [usize; RANK]),
-        (source, expected): (&str, [usize; RANK]),
+        (name, shape): (&str, S),
+        (source, expected): (&str, S),
     ) -> Result<()> {
+        let (shape, expected) = (shape.as_ref(), expected.as_ref());
         if shape == expected {
             return Ok(());
         }
-        let (shape, expected) = (Extents(&shape), Extents(&expected));
+        let (shape, expected) = (Extents(shape), Extents(expected));
         self.refuse(format!(
             "`{name}` is {shape} but {source} {expected}; they must be equal"
         ))

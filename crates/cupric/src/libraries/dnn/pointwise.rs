@@ -6,10 +6,12 @@ use super::kernels::RUN;
 use super::layout::{around, order_of};
 use super::task::Fusion;
 use super::{Dnn, Element, kernels};
-use crate::library::{Access, Activation, CallScope, Epilogue, Input, Terms};
+use crate::library::{
+    Access, Activation, AnyRank, AnyRankMut, CallScope, Epilogue, Input, SameRank, Terms,
+};
 use crate::memory::argument;
 use crate::runtime::Region;
-use crate::{DType, IntoView, Result, Stream, Strided, StridedMut, View, ViewMut};
+use crate::{DType, IntoView, Result, Stream, StridedMut, View, ViewMut};
 
 /// An epilogue's bias and residual, staged in contiguous memory.
 pub(super) struct StagedTerms<'a, T> {
@@ -59,11 +61,11 @@ impl Dnn {
     #[doc(alias = "sigmoid")]
     #[doc(alias = "tanh")]
     #[doc(alias = "cudnnActivationForward")]
-    pub fn activate<'a, T: Element, const RANK: usize>(
+    pub fn activate<'a, T: Element, A: SameRank<B>, B>(
         &self,
         activation: Activation,
-        x: impl IntoView<Strided<'a, T, RANK>>,
-        y: impl IntoView<StridedMut<'a, T, RANK>>,
+        x: impl IntoView<AnyRank<'a, T, A>>,
+        y: impl IntoView<AnyRankMut<'a, T, B>>,
     ) -> Result<()> {
         let _scope = CallScope::enter();
         let (job, x, y) = (
@@ -72,6 +74,7 @@ impl Dnn {
             argument!(activate, y),
         );
         job.expect(("y", y.shape()), ("`x` is", x.shape()))?;
+        let (x, y) = (x.padded, y.padded);
         let order = order_of(y.strides());
         let (x, mut y) = (job.input("x", x, order)?, job.output("y", y, order)?);
         let (launch, function) = (
@@ -87,12 +90,12 @@ impl Dnn {
 
     /// Computes the gradient `dx` of an activation's input `x`, from the gradient `dy` of its result.
     #[doc(alias = "cudnnActivationBackward")]
-    pub fn activate_backward<'a, T: Element, const RANK: usize>(
+    pub fn activate_backward<'a, T: Element, A: SameRank<B> + SameRank<C>, B, C>(
         &self,
         activation: Activation,
-        x: impl IntoView<Strided<'a, T, RANK>>,
-        dy: impl IntoView<Strided<'a, T, RANK>>,
-        dx: impl IntoView<StridedMut<'a, T, RANK>>,
+        x: impl IntoView<AnyRank<'a, T, A>>,
+        dy: impl IntoView<AnyRank<'a, T, B>>,
+        dx: impl IntoView<AnyRankMut<'a, T, C>>,
     ) -> Result<()> {
         let _scope = CallScope::enter();
         let (job, x, dy, dx) = (
@@ -103,6 +106,7 @@ impl Dnn {
         );
         job.expect(("dy", dy.shape()), ("`x` is", x.shape()))?;
         job.expect(("dx", dx.shape()), ("`x` is", x.shape()))?;
+        let (x, dy, dx) = (x.padded, dy.padded, dx.padded);
         let (order, launch) = (
             order_of(dx.strides()),
             self.stream.over(x.len().div_ceil(RUN)),

@@ -6,9 +6,10 @@ use super::kernels::share::LOADS;
 use super::kernels::softmax::{self as kernels, BLOCK, Teams};
 use super::layout::{around, order_of};
 use super::{Dnn, Element};
-use crate::library::CallScope;
+use crate::command::MAX_RANK;
+use crate::library::{AnyRank, AnyRankMut, CallScope, SameRank};
 use crate::memory::argument;
-use crate::{IntoView, Launch, Result, Strided, StridedMut, View, ViewMut};
+use crate::{IntoView, Launch, Result, View, ViewMut};
 
 /// The number of threads that keeps a GPU busy.
 const MIN_THREADS: usize = 1 << 17;
@@ -19,11 +20,11 @@ impl Dnn {
     /// `y = eˣ / Σ eˣ`, with the sum along one axis. Large elements do not overflow, and a single +∞ gets
     /// all the weight. A row with a NaN, with several +∞ or with only -∞ gives NaN.
     #[doc(alias = "cudnnSoftmaxForward")]
-    pub fn softmax<'a, T: Element, const RANK: usize>(
+    pub fn softmax<'a, T: Element, A: SameRank<B>, B>(
         &self,
         axis: usize,
-        x: impl IntoView<Strided<'a, T, RANK>>,
-        y: impl IntoView<StridedMut<'a, T, RANK>>,
+        x: impl IntoView<AnyRank<'a, T, A>>,
+        y: impl IntoView<AnyRankMut<'a, T, B>>,
     ) -> Result<()> {
         let _scope = CallScope::enter();
         let (job, x, y) = (
@@ -33,6 +34,7 @@ impl Dnn {
         );
         job.expect(("y", y.shape()), ("`x` is", x.shape()))?;
         let (shape, order) = arrange(job, axis, &y)?;
+        let (x, y) = (x.padded, y.padded);
         if y.is_empty() {
             return Ok(());
         }
@@ -44,12 +46,12 @@ impl Dnn {
 
     /// Computes the gradient `dx` of a softmax's input, from its result `y` and the gradient `dy`.
     #[doc(alias = "cudnnSoftmaxBackward")]
-    pub fn softmax_backward<'a, T: Element, const RANK: usize>(
+    pub fn softmax_backward<'a, T: Element, A: SameRank<B> + SameRank<C>, B, C>(
         &self,
         axis: usize,
-        y: impl IntoView<Strided<'a, T, RANK>>,
-        dy: impl IntoView<Strided<'a, T, RANK>>,
-        dx: impl IntoView<StridedMut<'a, T, RANK>>,
+        y: impl IntoView<AnyRank<'a, T, A>>,
+        dy: impl IntoView<AnyRank<'a, T, B>>,
+        dx: impl IntoView<AnyRankMut<'a, T, C>>,
     ) -> Result<()> {
         let _scope = CallScope::enter();
         let (job, y, dy, dx) = (
@@ -61,6 +63,7 @@ impl Dnn {
         job.expect(("dy", dy.shape()), ("`y` is", y.shape()))?;
         job.expect(("dx", dx.shape()), ("`y` is", y.shape()))?;
         let (shape, order) = arrange(job, axis, &dx)?;
+        let (y, dy, dx) = (y.padded, dy.padded, dx.padded);
         if dx.is_empty() {
             return Ok(());
         }
@@ -114,14 +117,15 @@ impl Dnn {
 
 /// Returns the `[outer, len, inner]` lengths around `axis`, and the memory order of the output's axes, in
 /// which all operands are staged.
-fn arrange<T: Element, const RANK: usize>(
+fn arrange<T: Element, R>(
     job: DnnCall<'_>,
     axis: usize,
-    output: &StridedMut<'_, T, RANK>,
-) -> Result<([usize; 3], [usize; RANK])> {
-    if axis >= RANK {
-        return job.refuse(format!("there is no axis {axis} in a view of rank {RANK}"));
+    output: &AnyRankMut<'_, T, R>,
+) -> Result<([usize; 3], [usize; MAX_RANK])> {
+    let rank = output.shape().len();
+    if axis >= rank {
+        return job.refuse(format!("there is no axis {axis} in a view of rank {rank}"));
     }
-    let order = order_of(output.strides());
-    Ok((around(axis, output.shape(), order), order))
+    let (axis, order) = (MAX_RANK - rank + axis, order_of(output.padded.strides()));
+    Ok((around(axis, output.padded.shape(), order), order))
 }

@@ -4,7 +4,7 @@ use std::fmt;
 
 use bytemuck::Pod;
 
-use crate::{Result, Strided};
+use crate::{Result, Strided, View};
 
 /// A bias, a scale or a residual.
 #[derive(Clone, Copy)]
@@ -18,6 +18,9 @@ pub enum Term<'a, T, const RANK: usize> {
 #[allow(unreachable_pub, reason = "`IntoTerm` names it")]
 pub trait Deferred<T, const RANK: usize>: Sync {
     fn view(&self) -> Result<Strided<'_, T, RANK>>;
+
+    /// The elements in row-major order, whatever the rank.
+    fn flat(&self) -> Result<View<'_, T>>;
 }
 
 /// Whatever converts to a [`Strided`] view through [`IntoView`](crate::IntoView).

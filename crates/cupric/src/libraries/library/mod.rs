@@ -54,6 +54,7 @@
 )]
 
 pub(crate) mod activation;
+mod any_rank;
 mod deferred;
 mod epilogue;
 mod handle;
@@ -68,6 +69,9 @@ use std::fmt::Display;
 use std::sync::Arc;
 
 pub use activation::Activation;
+#[cfg(feature = "tensor")]
+pub(crate) use any_rank::DynamicRank;
+pub(crate) use any_rank::{AnyRank, AnyRankMut, SameRank};
 pub(crate) use deferred::{Deferred, IntoTerm, Term};
 pub use epilogue::Epilogue;
 pub(crate) use epilogue::Terms;

@@ -2,9 +2,9 @@
 
 use super::columns::{Columns, side, system};
 use super::{Solver, Task, Triangle, division};
-use crate::library::CallScope;
+use crate::library::{AnyRank, AnyRankMut, CallScope, SameRank};
 use crate::memory::argument;
-use crate::{IntoView, Matrix, Result, Scalar, Strided, StridedMut};
+use crate::{IntoView, Matrix, Result, Scalar};
 
 /// The factor of `a = L Lᴴ`, made by [`Solver::cholesky`].
 #[derive(Debug)]
@@ -50,10 +50,10 @@ impl<T: Scalar> Cholesky<T> {
     #[doc(alias = "cusolverDnXpotrs")]
     #[doc(alias = "potrs")]
     #[doc(alias = "cholesky_solve")]
-    pub fn solve<'a, const RANK: usize>(
+    pub fn solve<'a, A: SameRank<B>, B>(
         &self,
-        b: impl IntoView<Strided<'a, T, RANK>>,
-        x: impl IntoView<StridedMut<'a, T, RANK>>,
+        b: impl IntoView<AnyRank<'a, T, A>>,
+        x: impl IntoView<AnyRankMut<'a, T, B>>,
     ) -> Result<()> {
         let _scope = CallScope::enter();
         let (b, x) = system(

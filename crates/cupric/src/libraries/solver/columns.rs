@@ -1,8 +1,11 @@
 //! Matrices in column-major order, which both back ends work on.
 
 use super::kernels;
-use crate::library::{Access, Axes, Extents, Triangle, continuing, parts_mut, with_real};
-use crate::{Array, Error, Matrix, MatrixMut, Result, Scalar, Stream, Strided, StridedMut};
+use crate::command::MAX_RANK;
+use crate::library::{
+    Access, AnyRank, AnyRankMut, Axes, Extents, Triangle, continuing, parts_mut, with_real,
+};
+use crate::{Array, Error, Matrix, MatrixMut, Result, Scalar, Stream};
 
 /// A contiguous column-major matrix, stored as a row-major array of its transpose.
 #[derive(Debug)]
@@ -103,28 +106,41 @@ pub(super) fn side<T: Scalar>(call: &str, a: Matrix<'_, T>) -> Result<usize> {
 }
 
 /// Checks the shapes of `a x = b`, and returns `b` and `x` as matrices.
-pub(super) fn system<'b, 'x, T: Scalar, const RANK: usize>(
+pub(super) fn system<'b, 'x, T: Scalar, A, B>(
     call: &str,
     [rows, columns]: [usize; 2],
-    b: Strided<'b, T, RANK>,
-    x: StridedMut<'x, T, RANK>,
+    b: AnyRank<'b, T, A>,
+    x: AnyRankMut<'x, T, B>,
 ) -> Result<(Matrix<'b, T>, MatrixMut<'x, T>)> {
-    const { assert!(RANK == 1 || RANK == 2, "`b` must be a vector or a matrix") };
-    let upright = |axes: Axes<RANK>| Axes {
-        shape: [axes.shape[0], axes.shape.get(1).copied().unwrap_or(1)],
-        strides: [axes.strides[0], axes.strides.get(1).copied().unwrap_or(0)],
+    let rank = b.shape().len();
+    if !(1..=2).contains(&rank) || x.shape().len() != rank {
+        return Err(Error::invalid(format!(
+            "{call}: `b` has shape {:?} and `x` has shape {:?}; they must be two vectors or two matrices",
+            b.shape(),
+            x.shape()
+        )));
+    }
+    let upright = |axes: Axes<MAX_RANK>| {
+        let (shape, strides) = (
+            &axes.shape[MAX_RANK - rank..],
+            &axes.strides[MAX_RANK - rank..],
+        );
+        Axes {
+            shape: [shape[0], shape.get(1).copied().unwrap_or(1)],
+            strides: [strides[0], strides.get(1).copied().unwrap_or(0)],
+        }
     };
-    let (of_b, of_x) = (upright(b.axes), upright(x.axes));
+    let (of_b, of_x) = (upright(b.padded.axes), upright(x.padded.axes));
     if of_b.shape[0] != rows || of_x.shape != [columns, of_b.shape[1]] {
         return Err(Error::invalid(format!(
             "{call}: `a` is {rows}×{columns}, `b` is {} and `x` is {}; `b` must have {rows} rows, `x` \
              must have {columns}, and their columns must be as many",
-            Extents(&b.shape()),
-            Extents(&x.shape())
+            Extents(b.shape()),
+            Extents(x.shape())
         )));
     }
     Ok((
-        Matrix::new(b.region, 0, of_b),
-        MatrixMut::new(x.region, 0, of_x),
+        Matrix::new(b.padded.region, 0, of_b),
+        MatrixMut::new(x.padded.region, 0, of_x),
     ))
 }

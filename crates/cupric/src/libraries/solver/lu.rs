@@ -3,10 +3,10 @@
 use super::blocked::{self, Plan};
 use super::columns::{Columns, side, system};
 use super::{Solver, Task, division};
-use crate::library::CallScope;
+use crate::library::{AnyRank, AnyRankMut, CallScope, SameRank};
 use crate::memory::argument;
 use crate::runtime::capture;
-use crate::{Buffer, IntoView, Matrix, Result, Scalar, Strided, StridedMut, Vector};
+use crate::{Buffer, IntoView, Matrix, Result, Scalar, Vector};
 
 /// The factors of `P a = L U`, made by [`Solver::lu`].
 #[derive(Debug)]
@@ -70,10 +70,10 @@ impl<T: Scalar> Lu<T> {
     #[doc(alias = "cusolverDnXgetrs")]
     #[doc(alias = "getrs")]
     #[doc(alias = "lu_solve")]
-    pub fn solve<'a, const RANK: usize>(
+    pub fn solve<'a, A: SameRank<B>, B>(
         &self,
-        b: impl IntoView<Strided<'a, T, RANK>>,
-        x: impl IntoView<StridedMut<'a, T, RANK>>,
+        b: impl IntoView<AnyRank<'a, T, A>>,
+        x: impl IntoView<AnyRankMut<'a, T, B>>,
     ) -> Result<()> {
         let _scope = CallScope::enter();
         let (b, x) = system(

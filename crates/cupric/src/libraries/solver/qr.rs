@@ -5,9 +5,9 @@ use super::columns::{Columns, system};
 use super::rank::Triangular;
 use super::reflectors::Reflectors;
 use super::scaling::Exponents;
-use crate::library::{CallScope, Extents};
+use crate::library::{AnyRank, AnyRankMut, CallScope, Extents, SameRank};
 use crate::memory::argument;
-use crate::{Error, IntoView, Matrix, MatrixMut, Result, Scalar, Strided, StridedMut};
+use crate::{Error, IntoView, Matrix, MatrixMut, Result, Scalar};
 
 /// The factors of `a = Q R`, made by [`Solver::qr`].
 #[derive(Debug)]
@@ -42,11 +42,11 @@ impl Solver {
     /// [`Singular`](crate::ErrorKind::Singular) error.
     #[doc(alias = "lstsq")]
     #[doc(alias = "gels")]
-    pub fn least_squares<'a, T: Scalar, const RANK: usize>(
+    pub fn least_squares<'a, T: Scalar, A: SameRank<B>, B>(
         &self,
         a: impl IntoView<Matrix<'a, T>>,
-        b: impl IntoView<Strided<'a, T, RANK>>,
-        x: impl IntoView<StridedMut<'a, T, RANK>>,
+        b: impl IntoView<AnyRank<'a, T, A>>,
+        x: impl IntoView<AnyRankMut<'a, T, B>>,
     ) -> Result<()> {
         let _scope = CallScope::enter();
         let a = argument!(least_squares, a);
@@ -113,10 +113,10 @@ impl<T: Scalar> Qr<T> {
     /// [`Solver::least_squares`], without factoring `a` again.
     ///
     /// Fails if `a` is wide, and otherwise as `least_squares` does.
-    pub fn solve<'a, const RANK: usize>(
+    pub fn solve<'a, A: SameRank<B>, B>(
         &self,
-        b: impl IntoView<Strided<'a, T, RANK>>,
-        x: impl IntoView<StridedMut<'a, T, RANK>>,
+        b: impl IntoView<AnyRank<'a, T, A>>,
+        x: impl IntoView<AnyRankMut<'a, T, B>>,
     ) -> Result<()> {
         let _scope = CallScope::enter();
         self.scaled_r()?;

@@ -52,7 +52,7 @@ impl CpuCall<'_> {
 impl Number<'_> {
     /// The factor 1. It serves any element type, since the CPU back end converts factors.
     pub(super) fn one() -> Self {
-        Self::of(1.0f32.into())
+        Self::host(1.0f32)
     }
 }
 
