@@ -6,7 +6,8 @@ use crate::kernel::{Bf16, F16, Float};
 /// `f32`, [`F16`] or [`Bf16`]: the types that are computed with in `f32`.
 ///
 /// This one bound gives all that the enabled features can do with these types: tensors, with `f32`
-/// scalars; `gemm` and `gemm_fused`, with `f32` factors; every layer of `dnn`; and NCCL.
+/// scalars on either side; `gemm` and `gemm_fused`, with `f32` factors and an output of `Self` or
+/// `f32`; every layer of `dnn`; and NCCL.
 ///
 /// ```
 /// # #[cfg(feature = "tensor")]
@@ -52,7 +53,9 @@ macro_rules! optional {
 optional! {
     Blas if "blas": [
         crate::blas::Multiplicand<Self, Factor = f32>
+            + crate::blas::Multiplicand<f32, Factor = f32>
             + crate::blas::Fusable<Self, Self, Factor = f32, Bias = Self>
+            + crate::blas::Fusable<Self, f32, Factor = f32, Bias = f32>
     ];
     Dnn if "dnn": [crate::dnn::Element];
     Nccl if "nccl": [crate::nccl::Element];

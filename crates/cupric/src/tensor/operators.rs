@@ -65,12 +65,15 @@ macro_rules! operators {
             }
         }
     };
-    (@scalars [$($scalar:ty => $element:ty),+], $trait:ident $method:ident $sign:literal $op:ident) => {$(
-        operators!(@scalar $scalar, $element, Tensor<$element>, $trait $method $sign $op);
-        operators!(@scalar $scalar, $element, &Tensor<$element>, $trait $method $sign $op);
+    (@scalars [$($([$generic:ident])? $scalar:ident => $element:ty),+], $trait:ident $method:ident $sign:literal $op:ident) => {$(
+        operators!(@scalar [$($generic)?] $scalar, $element, Tensor<$element>, $trait $method $sign $op);
+        operators!(@scalar [$($generic)?] $scalar, $element, &Tensor<$element>, $trait $method $sign $op);
     )+};
-    (@scalar $scalar:ty, $element:ty, $right:ty, $trait:ident $method:ident $sign:literal $op:ident) => {
-        impl ops::$trait<$right> for $scalar {
+    (@scalar [$($generic:ident)?] $scalar:ty, $element:ty, $right:ty, $trait:ident $method:ident $sign:literal $op:ident) => {
+        impl<$($generic: Number)?> ops::$trait<$right> for $scalar
+        where
+            Self: Operand<$element>,
+        {
             type Output = Tensor<$element>;
 
             #[track_caller]
@@ -83,8 +86,8 @@ macro_rules! operators {
 
 operators! {
     Number,
-    [u8 => u8, i8 => i8, i32 => i32, u32 => u32, i64 => i64, F16 => F16, Bf16 => Bf16, f32 => F16, f32 => Bf16,
-     f32 => f32, f64 => f64]:
+    [u8 => u8, i8 => i8, i32 => i32, u32 => u32, i64 => i64, F16 => F16, Bf16 => Bf16, [T] f32 => T,
+     f64 => f64]:
     Add add AddAssign add_assign "+" Add;
     Sub sub SubAssign sub_assign "-" Sub;
     Mul mul MulAssign mul_assign "*" Mul;

@@ -82,6 +82,9 @@ fn fused_gemm<T: MixedPrecision>(blas: &Blas) -> Result<()> {
     let mut c = poisoned(&a);
     blas.gemm(2.0, &a, &one, 0.0, &mut c)?;
     assert_near(&c, &x, |x| 2.0 * x);
+    let mut wide = poisoned(&a).cast::<f32>();
+    blas.gemm(2.0, &a, &one, 0.0, &mut wide)?;
+    assert_near(&wide, &x, |x| 2.0 * x);
     let two = (&one + 1.0).cast::<f32>().sum();
     blas.gemm(&two, &a, &one, &-&two.reshape([1, 1]), &mut c)?;
     assert_near(&c, &x, |x| -2.0 * x);
@@ -138,6 +141,18 @@ fn layers<T: MixedPrecision>(dnn: &Dnn) -> Result<()> {
     dnn.batch_norm(norm, &zero, &one, &images, &mut y)?;
     assert_near(&y, &x, |x| 2.0 * x + 1.0);
     Ok(())
+}
+
+#[test]
+fn a_scalar_can_come_first_in_generic_code() {
+    fn check<T: MixedPrecision>() {
+        let (x, tensor) = arguments::<T>(&stream());
+        assert_near(&(1.0 - &tensor).abs(), &x, |x| (1.0 - x).abs());
+        assert_near(&(2.0f32 * tensor), &x, |x| 2.0 * x);
+    }
+    check::<f32>();
+    check::<F16>();
+    check::<Bf16>();
 }
 
 #[test]
