@@ -116,10 +116,12 @@ pub(super) fn atan2<T: Real>(y: T, x: T) -> T {
         (y.abs(), x.abs())
     };
     // Two zeros and two infinities have an angle, though no quotient.
-    let slope = match small == large {
-        true if large == T::ZERO => T::ZERO,
-        true => T::ONE,
-        false => small / large,
+    let slope = if small != large {
+        small / large
+    } else if large == T::ZERO {
+        T::ZERO
+    } else {
+        T::ONE
     };
     let angle = odd_polynomial(slope, slope * slope, T::ATAN);
     let angle = if is_steep {

@@ -240,15 +240,15 @@ impl<'a> Case<'a> {
 
     /// A square matrix that is well conditioned, with NaN outside a triangle.
     pub(crate) fn half<T: Number>(&self, n: usize, triangle: Triangle) -> Result<Placed<T>> {
-        self.place(
-            [1, n, n],
-            false,
-            |i, j, random| match crate::reference::is_in(triangle, i, j) {
-                _ if i == j => random + 2.0,
-                true => random / n as f64,
-                false => random * f64::NAN,
-            },
-        )
+        self.place([1, n, n], false, |i, j, random| {
+            if i == j {
+                random + 2.0
+            } else if crate::reference::is_in(triangle, i, j) {
+                random / n as f64
+            } else {
+                random * f64::NAN
+            }
+        })
     }
 
     #[track_caller]

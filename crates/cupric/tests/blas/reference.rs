@@ -48,18 +48,26 @@ impl Dense {
     /// The whole matrix that one triangle stands for.
     pub(crate) fn symmetric(&self, triangle: Triangle, is_hermitian: bool) -> Self {
         let mirror = self.mirror(is_hermitian);
-        Self::new(self.shape, |i, j| match is_in(triangle, i, j) {
-            _ if i == j => (self[[i, j]] + mirror[[i, j]]) / 2.0,
-            true => self[[i, j]],
-            false => mirror[[i, j]],
+        Self::new(self.shape, |i, j| {
+            if i == j {
+                (self[[i, j]] + mirror[[i, j]]) / 2.0
+            } else if is_in(triangle, i, j) {
+                self[[i, j]]
+            } else {
+                mirror[[i, j]]
+            }
         })
     }
 
     pub(crate) fn triangular(&self, triangle: Triangle, diagonal: Diagonal) -> Self {
-        Self::new(self.shape, |i, j| match is_in(triangle, i, j) {
-            _ if i == j && diagonal == Diagonal::Unit => Complex64::ONE,
-            true => self[[i, j]],
-            false => Complex64::ZERO,
+        Self::new(self.shape, |i, j| {
+            if i == j && diagonal == Diagonal::Unit {
+                Complex64::ONE
+            } else if is_in(triangle, i, j) {
+                self[[i, j]]
+            } else {
+                Complex64::ZERO
+            }
         })
     }
 

@@ -107,6 +107,10 @@ fn fused_gemm<T: MixedPrecision>(blas: &Blas) -> Result<()> {
         blas.gemm(1.0, &a, &bias, 0.0, &mut c),
         &["gemm: `b`", "[1]", "2 axes"],
     );
+    refused(blas.nrm2(&wide), &["nrm2: `x`"]);
+    refused(blas.asum(&wide), &["asum: `x`"]);
+    refused(blas.dot(&wide, &wide), &["dot: `x`"]);
+    refused(blas.dotc(&wide, &wide), &["dotc: `x`"]);
     Ok(())
 }
 

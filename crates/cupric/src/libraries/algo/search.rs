@@ -75,10 +75,12 @@ pub fn search_sorted<'a, K: Key, I: Index>(
             places: places.region,
             index_width: size_of::<I>(),
         };
-        match uses_kernels(stream) {
-            _ if keys.is_empty() => Ok(()),
-            true => gpu::search(stream, search),
-            false => cpu::search(stream, search),
+        if keys.is_empty() {
+            Ok(())
+        } else if uses_kernels(stream) {
+            gpu::search(stream, search)
+        } else {
+            cpu::search(stream, search)
         }
     })
 }
@@ -143,9 +145,11 @@ fn count(
     edges: Option<Region<'_>>,
     counts: ViewMut<'_, u64>,
 ) -> Result<()> {
-    match uses_kernels(stream) {
-        _ if counts.is_empty() => Ok(()),
-        true => gpu::histogram(stream, keys, edges, counts),
-        false => cpu::histogram(stream, keys, edges, counts),
+    if counts.is_empty() {
+        Ok(())
+    } else if uses_kernels(stream) {
+        gpu::histogram(stream, keys, edges, counts)
+    } else {
+        cpu::histogram(stream, keys, edges, counts)
     }
 }

@@ -117,6 +117,7 @@ impl Blas {
         x: impl IntoView<Vector<'a, T>>,
         y: impl IntoView<Vector<'a, T>>,
     ) -> Result<T> {
+        let [x, y] = [argument!(dot, x), argument!(dot, y)];
         self.fetch(|result| self.dot_into(x, y, result))
     }
 
@@ -143,6 +144,7 @@ impl Blas {
         x: impl IntoView<Vector<'a, T>>,
         y: impl IntoView<Vector<'a, T>>,
     ) -> Result<T> {
+        let [x, y] = [argument!(dotc, x), argument!(dotc, y)];
         self.fetch(|result| self.dotc_into(x, y, result))
     }
 
@@ -171,6 +173,7 @@ impl Blas {
     #[doc(alias = "cublasSnrm2")]
     #[doc(alias = "norm")]
     pub fn nrm2<'a, T: Scalar>(&self, x: impl IntoView<Vector<'a, T>>) -> Result<T::Real> {
+        let x = argument!(nrm2, x);
         self.fetch(|result| self.nrm2_into(x, result))
     }
 
@@ -192,6 +195,7 @@ impl Blas {
     /// Fails as [`nrm2`](Self::nrm2) does.
     #[doc(alias = "cublasSasum")]
     pub fn asum<'a, T: Scalar>(&self, x: impl IntoView<Vector<'a, T>>) -> Result<T::Real> {
+        let x = argument!(asum, x);
         self.fetch(|result| self.asum_into(x, result))
     }
 

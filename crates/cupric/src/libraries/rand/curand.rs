@@ -231,10 +231,12 @@ impl Curand {
         let in_pairs =
             !is_sobol && matches!(function, Function::Normal(..) | Function::LogNormal(..));
         let len = out.len();
-        let direct = match out.region.address().is_multiple_of(ALIGNMENT) {
-            true if in_pairs => len & !1,
-            true => len,
-            false => 0,
+        let direct = if !out.region.address().is_multiple_of(ALIGNMENT) {
+            0
+        } else if in_pairs {
+            len & !1
+        } else {
+            len
         };
         let most = if is_sobol { len } else { MAX_IN_A_CALL };
         let call = |mut out: ViewMut<'_, T>| {

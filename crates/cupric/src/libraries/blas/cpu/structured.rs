@@ -184,10 +184,14 @@ fn trmm<T: Field>(work: Work<'_, T, T, 1, 1, 1>, form: Triangular) -> Result<()>
     map::<T, T, 0, 2>([], [b.as_mut(), copy.as_mut()], |[], [b, zero]| [zero, b]);
     each_block(form.triangle, 0..b.nrows(), &mut |rows, columns| {
         let stored = a.block(rows.clone(), columns.clone());
-        let element = |i, j| match is_in(form.triangle, i, j) {
-            _ if i == j && form.diagonal == Diagonal::Unit => T::ONE,
-            true => stored.value(stored.matrix[(i, j)]),
-            false => T::ZERO,
+        let element = |i, j| {
+            if i == j && form.diagonal == Diagonal::Unit {
+                T::ONE
+            } else if is_in(form.triangle, i, j) {
+                stored.value(stored.matrix[(i, j)])
+            } else {
+                T::ZERO
+            }
         };
         let whole = (rows == columns).then(|| Mat::from_fn(rows.len(), rows.len(), element));
         let part = whole
