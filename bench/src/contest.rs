@@ -31,6 +31,11 @@ impl Contest {
         self.program.function(name)
     }
 
+    pub(crate) fn set_global(&self, name: &CStr, bytes: &[u8]) -> Result<()> {
+        self.program.set_global(name, bytes)?;
+        Ok(self.stream.synchronize()?)
+    }
+
     /// An output for each side, filled with values that differ, so that two idle kernels disagree.
     pub(crate) fn outputs<T: Pod + From<u8>>(&self, len: usize) -> Result<(Buffer<T>, Buffer<T>)> {
         Ok((

@@ -78,6 +78,21 @@ impl Program {
         Ok(function)
     }
 
+    /// Copies `bytes` to the start of a `__constant__` or `__device__` variable, in stream order.
+    pub(crate) fn set_global(&self, name: &CStr, bytes: &[u8]) -> Result<()> {
+        let (driver, mut address, mut size) = (self.driver, 0, 0);
+        // SAFETY: the module is loaded, and the pointers are valid.
+        check(unsafe {
+            driver.cuModuleGetGlobal_v2(&mut address, &mut size, self.module, name.as_ptr())
+        })?;
+        ensure!(bytes.len() <= size, "{name:?} holds only {size} bytes");
+        // SAFETY: the variable is large enough, and the driver stages pageable memory before it
+        // returns.
+        check(unsafe {
+            driver.cuMemcpyHtoDAsync_v2(address, bytes.as_ptr().cast(), bytes.len(), self.stream)
+        })
+    }
+
     /// # Safety
     /// The words are the function's arguments: addresses, or numbers of which an `int` takes the
     /// low half. The kernel stays inside what they point to.

@@ -1,4 +1,4 @@
-//! `cupric-bench [--json] [PREFIX]`: times cupric against its peers, after comparing their results.
+//! `cupric-bench [--json] [PREFIX]...`: times cupric against its peers, after comparing their results.
 //!
 //! docs/performance.md has the method and the figures.
 
@@ -192,26 +192,10 @@ fn main() -> Result<ExitCode> {
         .extract_if(.., |argument| argument == "--json")
         .count()
         > 0;
-    let prefix = match &arguments[..] {
-        [] => "",
-        [prefix] if !prefix.starts_with('-') => prefix,
-        _ => bail!("usage: bench [--json] [PREFIX]"),
-    };
-    let further = if prefix.is_empty() { &[] } else { FURTHER_ROWS };
-    let all = [ROWS, drafts::ROWS, drafts::SUMMARIES, further]
-        .into_iter()
-        .flatten();
-    let rows: Vec<_> = all
-        .clone()
-        .filter(|row| row.name.starts_with(prefix))
-        .collect();
-    if rows.is_empty() {
-        let names: Vec<_> = all.map(|row| row.name).collect();
-        bail!(
-            "no benchmark starts with `{prefix}`; there are: {}",
-            names.join(", ")
-        );
+    if arguments.iter().any(|prefix| prefix.starts_with('-')) {
+        bail!("usage: bench [--json] [PREFIX]...");
     }
+    let rows = select(&arguments)?;
 
     if rows.iter().any(|row| row.name == "tensor.first_call") {
         // SAFETY: no other thread has been started.
@@ -240,6 +224,28 @@ fn main() -> Result<ExitCode> {
         }
     }
     Ok(status)
+}
+
+/// The rows that start with any of the prefixes. With no prefix, all but the further rows.
+fn select(prefixes: &[String]) -> Result<Vec<&'static Row>> {
+    let usual = [ROWS, drafts::GPU_ROWS, drafts::SUMMARIES]
+        .into_iter()
+        .flatten();
+    if prefixes.iter().all(String::is_empty) {
+        return Ok(usual.collect());
+    }
+    let all = usual.chain(FURTHER_ROWS).chain(drafts::CPU_ROWS);
+    let names: Vec<_> = all.clone().map(|row| row.name).collect();
+    for prefix in prefixes {
+        if !names.iter().any(|name| name.starts_with(prefix)) {
+            bail!(
+                "no benchmark starts with `{prefix}`; there are: {}",
+                names.join(", ")
+            );
+        }
+    }
+    let is_named = |row: &&Row| prefixes.iter().any(|prefix| row.name.starts_with(prefix));
+    Ok(all.filter(is_named).collect())
 }
 
 fn report(name: &str, peer_name: &str, device: &Device, times: Times, as_json: bool) {

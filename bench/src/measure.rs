@@ -25,17 +25,27 @@ impl Times {
 /// favours neither.
 pub(crate) fn alternate(
     rounds: usize,
+    ours: impl FnMut() -> Result<Duration>,
+    peer: impl FnMut() -> Result<Duration>,
+) -> Result<Times> {
+    alternate_after(WARM_UP_ROUNDS, rounds, ours, peer)
+}
+
+/// As [`alternate`], after a given number of rounds that do not count.
+pub(crate) fn alternate_after(
+    warm_up_rounds: usize,
+    rounds: usize,
     mut ours: impl FnMut() -> Result<Duration>,
     mut peer: impl FnMut() -> Result<Duration>,
 ) -> Result<Times> {
     let mut samples = [Vec::new(), Vec::new()];
-    for round in 0..WARM_UP_ROUNDS + rounds {
+    for round in 0..warm_up_rounds + rounds {
         for side in [round % 2, 1 - round % 2] {
             samples[side].push(if side == 0 { ours()? } else { peer()? });
         }
     }
     let [ours, peer] =
-        samples.map(|mut times| *times[WARM_UP_ROUNDS..].select_nth_unstable(rounds / 2).1);
+        samples.map(|mut times| *times[warm_up_rounds..].select_nth_unstable(rounds / 2).1);
     Ok(Times { ours, peer })
 }
 

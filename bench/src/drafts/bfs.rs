@@ -1,10 +1,12 @@
 //! Rodinia's breadth-first search of a random graph of 2²² nodes, with a launch for each level.
 
-use anyhow::Result;
-use cupric::Device;
+use std::sync::atomic::AtomicI32;
+use std::sync::atomic::Ordering::Relaxed;
 
-use super::{ensure_agree, random_graph};
-use crate::contest::Contest;
+use anyhow::Result;
+use rayon::prelude::*;
+
+use super::{Harness, random_graph};
 use crate::measure::Times;
 
 #[cupric::kernels]
@@ -29,33 +31,52 @@ mod kernels {
 const N: usize = 1 << 22;
 const LEVELS: i32 = 16;
 
-pub(crate) fn run(device: &Device) -> Result<Times> {
-    let contest = Contest::new(device, include_str!("../../peers/drafts/bfs.cu"))?;
-    let stream = &contest.stream;
+pub(super) fn run(harness: &Harness) -> Result<Times> {
+    let stream = harness.stream();
     let (offsets, edges) = random_graph(N);
-    let (offsets, edges) = (stream.upload(&offsets)?, stream.upload(&edges)?);
-    let (mut ours, mut theirs) = contest.outputs::<i32>(N)?;
+    let (offsets, edges) = (harness.input(offsets)?, harness.input(edges)?);
+    let mut levels = harness.output::<i32>(N)?;
+    let atomic_levels = Vec::from_iter(levels.rayon.drain(..).map(AtomicI32::new));
     let start = |levels: &mut cupric::Buffer<i32>| {
         stream.fill(-1, &mut *levels)?;
         stream.fill(0, levels.slice_mut(..1)?)
     };
-    let bfs = contest.function(c"bfs")?;
-    let times = contest.time_when_warm(
+    let times = harness.time(
         || {
-            start(&mut ours)?;
+            start(&mut levels.ours)?;
+            let (offsets, edges) = (&offsets.buffer, &edges.buffer);
             (0..LEVELS).try_for_each(|level| {
-                kernels::bfs(stream.over(N), &offsets, &edges, level, &mut ours)
+                kernels::bfs(stream.over(N), offsets, edges, level, &mut levels.ours)
             })
         },
-        || {
-            start(&mut theirs)?;
+        |cuda| {
+            start(&mut levels.cuda)?;
             (0..LEVELS).try_for_each(|level| {
-                let words = words![offsets, edges, N, level, theirs];
                 // SAFETY: these are the kernel's arguments, with their true sizes.
-                unsafe { contest.over(bfs, N, words) }
+                unsafe { cuda.over(c"bfs", N, words![offsets, edges, N, level, levels.cuda]) }
             })
         },
+        || with_rayon(&offsets.host, &edges.host, &atomic_levels),
     )?;
-    ensure_agree(&ours.to_vec()?, &theirs.to_vec()?, 0.0, 0.0)?;
+    levels.rayon = Vec::from_iter(atomic_levels.into_iter().map(AtomicI32::into_inner));
+    levels.ensure_equal()?;
     Ok(times)
+}
+
+fn with_rayon(offsets: &[u32], edges: &[u32], levels: &[AtomicI32]) {
+    levels.par_iter().for_each(|level| level.store(-1, Relaxed));
+    levels[0].store(0, Relaxed);
+    for level in 0..LEVELS {
+        levels.par_iter().enumerate().for_each(|(node, own)| {
+            if own.load(Relaxed) != level {
+                return;
+            }
+            for edge in offsets[node]..offsets[node + 1] {
+                let next = &levels[edges[edge as usize] as usize];
+                if next.load(Relaxed) < 0 {
+                    next.store(level + 1, Relaxed);
+                }
+            }
+        });
+    }
 }

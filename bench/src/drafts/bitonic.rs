@@ -1,10 +1,8 @@
 //! A bitonic sort of each run of 512 among 2²⁴ keys, in shared memory.
 
 use anyhow::Result;
-use cupric::Device;
 
-use super::ensure_agree;
-use crate::contest::Contest;
+use super::Harness;
 use crate::measure::{Times, random};
 
 #[cupric::kernels]
@@ -41,18 +39,17 @@ mod kernels {
 
 const N: usize = 1 << 24;
 
-pub(crate) fn run(device: &Device) -> Result<Times> {
-    let contest = Contest::new(device, include_str!("../../peers/drafts/bitonic.cu"))?;
-    let stream = &contest.stream;
+pub(super) fn run(harness: &Harness) -> Result<Times> {
+    let stream = harness.stream();
     let keys = stream.upload(&random(N, 1, |random| random.u32(..)))?;
-    let (mut ours, theirs) = contest.outputs::<u32>(N)?;
-    let (bitonic, words) = (contest.function(c"bitonic")?, words![keys, theirs]);
+    let mut sorted = harness.output::<u32>(N)?;
+    let words = words![keys, sorted.cuda];
     let (blocks, threads) = (N / kernels::LEN, kernels::LEN);
-    let times = contest.time_when_warm(
-        || kernels::bitonic(stream.grid(blocks, threads), &keys, &mut ours),
+    let times = harness.time_on_gpu(
+        || kernels::bitonic(stream.grid(blocks, threads), &keys, &mut sorted.ours),
         // SAFETY: these are the kernel's arguments, with their true sizes.
-        || unsafe { contest.launch(bitonic, [blocks, 1], [threads, 1], words) },
+        |cuda| unsafe { cuda.launch(c"bitonic", [blocks, 1], [threads, 1], words) },
     )?;
-    ensure_agree(&ours.to_vec()?, &theirs.to_vec()?, 0.0, 0.0)?;
+    sorted.ensure_equal()?;
     Ok(times)
 }

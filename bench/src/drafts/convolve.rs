@@ -1,10 +1,9 @@
 //! A 7×7 convolution of a 4096×4096 image, with its edges repeated.
 
 use anyhow::Result;
-use cupric::Device;
+use rayon::prelude::*;
 
-use super::ensure_agree;
-use crate::contest::Contest;
+use super::Harness;
 use crate::measure::{Times, random_floats};
 
 #[cupric::kernels(fmad)]
@@ -38,24 +37,40 @@ mod kernels {
 const SIDE: usize = 4096;
 const RADIUS: i32 = 3;
 
-pub(crate) fn run(device: &Device) -> Result<Times> {
-    let contest = Contest::new(device, include_str!("../../peers/drafts/convolve.cu"))?;
-    let stream = &contest.stream;
-    let image = stream.upload(&random_floats(SIDE * SIDE, 1))?;
-    let weights = stream.upload(&random_floats((2 * RADIUS as usize + 1).pow(2), 2))?;
-    let (mut ours, theirs) = contest.outputs::<f32>(SIDE * SIDE)?;
-    let (convolve, words) = (
-        contest.function(c"convolve")?,
-        words![image, SIDE, SIDE, weights, RADIUS, theirs],
-    );
-    let times = contest.time_when_warm(
+pub(super) fn run(harness: &Harness) -> Result<Times> {
+    let stream = harness.stream();
+    let image = harness.input(random_floats(SIDE * SIDE, 1))?;
+    let weights = harness.input(random_floats((2 * RADIUS as usize + 1).pow(2), 2))?;
+    let mut out = harness.output::<f32>(SIDE * SIDE)?;
+    let words = words![image, SIDE, SIDE, weights, RADIUS, out.cuda];
+    let times = harness.time(
         || {
-            let (image, out) = (image.shaped(SIDE, SIDE)?, ours.shaped_mut(SIDE, SIDE)?);
-            kernels::convolve(stream.over([SIDE, SIDE]), image, &weights, RADIUS, out)
+            let image = image.buffer.shaped(SIDE, SIDE)?;
+            let (weights, out) = (&weights.buffer, out.ours.shaped_mut(SIDE, SIDE)?);
+            kernels::convolve(stream.over([SIDE, SIDE]), image, weights, RADIUS, out)
         },
         // SAFETY: these are the kernel's arguments, with their true sizes.
-        || unsafe { contest.over_2d(convolve, [SIDE, SIDE], words) },
+        |cuda| unsafe { cuda.over_2d(c"convolve", [SIDE, SIDE], words) },
+        || with_rayon(&image.host, SIDE, &weights.host, RADIUS, &mut out.rayon),
     )?;
-    ensure_agree(&ours.to_vec()?, &theirs.to_vec()?, 1e-5, 0.0)?;
+    out.ensure_agree(1e-5, 0.0)?;
     Ok(times)
+}
+
+fn with_rayon(image: &[f32], width: usize, weights: &[f32], radius: i32, out: &mut [f32]) {
+    let height = image.len() / width;
+    out.par_chunks_mut(width).enumerate().for_each(|(y, out)| {
+        for (x, out) in out.iter_mut().enumerate() {
+            let mut sum = 0.0;
+            for dy in -radius..=radius {
+                for dx in -radius..=radius {
+                    let row = (y as i32 + dy).clamp(0, height as i32 - 1) as usize;
+                    let column = (x as i32 + dx).clamp(0, width as i32 - 1) as usize;
+                    let tap = (dy + radius) * (2 * radius + 1) + dx + radius;
+                    sum += image[row * width + column] * weights[tap as usize];
+                }
+            }
+            *out = sum;
+        }
+    });
 }

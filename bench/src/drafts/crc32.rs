@@ -1,10 +1,9 @@
 //! The CRC-32 of each of 2²⁰ packets of 256 bytes, from a table.
 
 use anyhow::Result;
-use cupric::Device;
+use rayon::prelude::*;
 
-use super::ensure_agree;
-use crate::contest::Contest;
+use super::Harness;
 use crate::measure::{Times, random};
 
 #[cupric::kernels]
@@ -32,22 +31,32 @@ mod kernels {
 const N: usize = 1 << 20;
 const PACKET_LEN: usize = 256;
 
-pub(crate) fn run(device: &Device) -> Result<Times> {
-    let contest = Contest::new(device, include_str!("../../peers/drafts/crc32.cu"))?;
-    let stream = &contest.stream;
-    let data = stream.upload(&random(N * PACKET_LEN, 1, |random| random.u8(..)))?;
+pub(super) fn run(harness: &Harness) -> Result<Times> {
+    let stream = harness.stream();
+    let data = harness.input(random(N * PACKET_LEN, 1, |random| random.u8(..)))?;
     let entry = |byte: u32| (0..8).fold(byte, |crc, _| (crc >> 1) ^ ((crc & 1) * 0xedb8_8320));
-    let table = stream.upload(&Vec::from_iter((0..256).map(entry)))?;
-    let (mut ours, theirs) = contest.outputs::<u32>(N)?;
-    let (crc32, words) = (
-        contest.function(c"crc32")?,
-        words![data, N, PACKET_LEN, table, theirs],
-    );
-    let times = contest.time_when_warm(
-        || kernels::crc32(stream.over(N), &data, PACKET_LEN, &table, &mut ours),
+    let table = harness.input((0..256).map(entry).collect())?;
+    let mut sums = harness.output::<u32>(N)?;
+    let times = harness.time(
+        || {
+            let (data, table) = (&data.buffer, &table.buffer);
+            kernels::crc32(stream.over(N), data, PACKET_LEN, table, &mut sums.ours)
+        },
         // SAFETY: these are the kernel's arguments, with their true sizes.
-        || unsafe { contest.over(crc32, N, words) },
+        |cuda| unsafe { cuda.over(c"crc32", N, words![data, N, PACKET_LEN, table, sums.cuda]) },
+        || with_rayon(&data.host, PACKET_LEN, &table.host, &mut sums.rayon),
     )?;
-    ensure_agree(&ours.to_vec()?, &theirs.to_vec()?, 0.0, 0.0)?;
+    sums.ensure_equal()?;
     Ok(times)
+}
+
+fn with_rayon(data: &[u8], packet_len: usize, table: &[u32], sums: &mut [u32]) {
+    let packets = data.par_chunks(packet_len);
+    sums.par_iter_mut().zip(packets).for_each(|(sum, packet)| {
+        let mut crc = u32::MAX;
+        for &byte in packet {
+            crc = table[((crc ^ u32::from(byte)) & 0xff) as usize] ^ crc >> 8;
+        }
+        *sum = !crc;
+    });
 }

@@ -1,10 +1,13 @@
 //! Counts 2²³ keys in a hash table with linear probing, and looks each one up.
 
-use anyhow::Result;
-use cupric::Device;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
 
-use super::ensure_agree;
-use crate::contest::Contest;
+use anyhow::Result;
+use rayon::prelude::*;
+
+use self::kernels::{EMPTY, hash};
+use super::Harness;
 use crate::measure::{Times, random};
 
 #[cupric::kernels]
@@ -13,7 +16,7 @@ mod kernels {
 
     pub(super) const EMPTY: u32 = u32::MAX;
 
-    fn hash(mut key: u32) -> u32 {
+    pub(super) fn hash(mut key: u32) -> u32 {
         key = (key ^ key >> 16).wrapping_mul(0x85eb_ca6b);
         key = (key ^ key >> 13).wrapping_mul(0xc2b2_ae35);
         key ^ key >> 16
@@ -58,33 +61,57 @@ mod kernels {
 const N: usize = 1 << 23;
 const CAPACITY: usize = 6_000_011;
 
-pub(crate) fn run(device: &Device) -> Result<Times> {
-    let contest = Contest::new(device, include_str!("../../peers/drafts/hash_table.cu"))?;
-    let stream = &contest.stream;
-    let keys = stream.upload(&random(N, 1, |random| random.u32(..1 << 22)))?;
-    let (mut our_slots, mut their_slots) = contest.outputs::<u32>(CAPACITY)?;
-    let (mut our_counts, mut their_counts) = contest.outputs::<u32>(CAPACITY)?;
-    let (mut ours, theirs) = contest.outputs::<u32>(N)?;
-    let (insert, look_up) = (contest.function(c"insert")?, contest.function(c"look_up")?);
-    let insert_words = words![keys, N, their_slots, their_counts, CAPACITY];
-    let look_up_words = words![keys, N, their_slots, their_counts, CAPACITY, theirs];
-    let times = contest.time_when_warm(
+pub(super) fn run(harness: &Harness) -> Result<Times> {
+    let stream = harness.stream();
+    let keys = harness.input(random(N, 1, |random| random.u32(..1 << 22)))?;
+    let mut slots = harness.output::<u32>(CAPACITY)?;
+    let mut counts = harness.output::<u32>(CAPACITY)?;
+    let mut found = harness.output::<u32>(N)?;
+    let atomic_slots = Vec::from_iter(slots.rayon.drain(..).map(AtomicU32::new));
+    let atomic_counts = Vec::from_iter(counts.rayon.drain(..).map(AtomicU32::new));
+    let insert_words = words![keys, N, slots.cuda, counts.cuda, CAPACITY];
+    let look_up_words = words![keys, N, slots.cuda, counts.cuda, CAPACITY, found.cuda];
+    let times = harness.time(
         || {
-            stream.fill(kernels::EMPTY, &mut our_slots)?;
-            stream.fill(0, &mut our_counts)?;
-            kernels::insert(stream.over(N), &keys, &mut our_slots, &mut our_counts)?;
-            kernels::look_up(stream.over(N), &keys, &our_slots, &our_counts, &mut ours)
+            let (keys, slots, counts) = (&keys.buffer, &mut slots.ours, &mut counts.ours);
+            stream.fill(EMPTY, &mut *slots)?;
+            stream.fill(0, &mut *counts)?;
+            kernels::insert(stream.over(N), keys, &mut *slots, &mut *counts)?;
+            kernels::look_up(stream.over(N), keys, &*slots, &*counts, &mut found.ours)
         },
-        || {
-            stream.fill(kernels::EMPTY, &mut their_slots)?;
-            stream.fill(0, &mut their_counts)?;
+        |cuda| {
+            stream.fill(EMPTY, &mut slots.cuda)?;
+            stream.fill(0, &mut counts.cuda)?;
             // SAFETY: these are the kernels' arguments, with their true sizes.
             unsafe {
-                contest.over(insert, N, insert_words)?;
-                contest.over(look_up, N, look_up_words)
+                cuda.over(c"insert", N, insert_words)?;
+                cuda.over(c"look_up", N, look_up_words)
             }
         },
+        || with_rayon(&keys.host, &atomic_slots, &atomic_counts, &mut found.rayon),
     )?;
-    ensure_agree(&ours.to_vec()?, &theirs.to_vec()?, 0.0, 0.0)?;
+    found.ensure_equal()?;
     Ok(times)
+}
+
+fn with_rayon(keys: &[u32], slots: &[AtomicU32], counts: &[AtomicU32], found: &mut [u32]) {
+    slots.par_iter().for_each(|slot| slot.store(EMPTY, Relaxed));
+    counts.par_iter().for_each(|count| count.store(0, Relaxed));
+    keys.par_iter().for_each(|&key| {
+        let mut slot = hash(key) as usize % slots.len();
+        while slots[slot]
+            .compare_exchange(EMPTY, key, Relaxed, Relaxed)
+            .is_err_and(|old| old != key)
+        {
+            slot = (slot + 1) % slots.len();
+        }
+        counts[slot].fetch_add(1, Relaxed);
+    });
+    found.par_iter_mut().zip(keys).for_each(|(found, &key)| {
+        let mut slot = hash(key) as usize % slots.len();
+        while ![key, EMPTY].contains(&slots[slot].load(Relaxed)) {
+            slot = (slot + 1) % slots.len();
+        }
+        *found = counts[slot].load(Relaxed);
+    });
 }

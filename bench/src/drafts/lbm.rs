@@ -1,19 +1,18 @@
 //! One step of a D2Q9 lattice Boltzmann fluid on a periodic grid of 4000×3000.
 
 use anyhow::Result;
-use cupric::Device;
+use rayon::prelude::*;
 
-use super::ensure_agree;
-use crate::contest::Contest;
+use super::Harness;
 use crate::measure::{Times, random};
 
 #[cupric::kernels(fmad)]
 mod kernels {
     use cupric::kernel::*;
 
-    const CX: [i32; 9] = [0, 1, 0, -1, 0, 1, -1, -1, 1];
-    const CY: [i32; 9] = [0, 0, 1, 0, -1, 1, 1, -1, -1];
-    const W: [f32; 9] = [
+    pub(super) const CX: [i32; 9] = [0, 1, 0, -1, 0, 1, -1, -1, 1];
+    pub(super) const CY: [i32; 9] = [0, 0, 1, 0, -1, 1, 1, -1, -1];
+    pub(super) const W: [f32; 9] = [
         4.0 / 9.0,
         1.0 / 9.0,
         1.0 / 9.0,
@@ -54,29 +53,50 @@ const NX: usize = 4000;
 const NY: usize = 3000;
 const OMEGA: f32 = 1.2;
 
-pub(crate) fn run(device: &Device) -> Result<Times> {
-    let contest = Contest::new(device, include_str!("../../peers/drafts/lbm.cu"))?;
-    let stream = &contest.stream;
-    let from = stream.upload(&random(9 * NX * NY, 1, |random| 0.1 + 0.02 * random.f32()))?;
-    let (mut ours, theirs) = contest.outputs::<f32>(from.len())?;
-    let (lbm, words) = (
-        contest.function(c"lbm")?,
-        words![from, NX, NY, OMEGA, theirs],
-    );
-    let times = contest.time_when_warm(
+pub(super) fn run(harness: &Harness) -> Result<Times> {
+    let stream = harness.stream();
+    let from = harness.input(random(9 * NX * NY, 1, |random| 0.1 + 0.02 * random.f32()))?;
+    let mut to = harness.output::<f32>(9 * NX * NY)?;
+    let (nx, ny) = (NX as i32, NY as i32);
+    let times = harness.time(
         || {
-            kernels::lbm(
-                stream.over([NX, NY]),
-                &from,
-                NX as i32,
-                NY as i32,
-                OMEGA,
-                &mut ours,
-            )
+            let launch = stream.over([NX, NY]);
+            kernels::lbm(launch, &from.buffer, nx, ny, OMEGA, &mut to.ours)
         },
         // SAFETY: these are the kernel's arguments, with their true sizes.
-        || unsafe { contest.over_2d(lbm, [NX, NY], words) },
+        |cuda| unsafe { cuda.over_2d(c"lbm", [NX, NY], words![from, nx, ny, OMEGA, to.cuda]) },
+        || with_rayon(&from.host, nx, ny, OMEGA, &mut to.rayon),
     )?;
-    ensure_agree(&ours.to_vec()?, &theirs.to_vec()?, 1e-5, 0.0)?;
+    to.ensure_agree(1e-5, 0.0)?;
     Ok(times)
+}
+
+fn with_rayon(from: &[f32], nx: i32, ny: i32, omega: f32, to: &mut [f32]) {
+    use kernels::{CX, CY, W};
+
+    // A task writes the same row of all nine planes.
+    let mut rows = Vec::from_iter((0..ny).map(|_| Vec::with_capacity(9)));
+    for (i, row) in to.chunks_mut(nx as usize).enumerate() {
+        rows[i % ny as usize].push(row);
+    }
+    let at = |q: usize, x: i32, y: i32| ((q as i32 * ny + y) * nx + x) as usize;
+    rows.par_iter_mut().zip(0..ny).for_each(|(to, y)| {
+        for x in 0..nx {
+            let mut f = [0.0; 9];
+            let (mut density, mut ux, mut uy) = (0.0, 0.0, 0.0);
+            for q in 0..9 {
+                f[q] = from[at(q, (x - CX[q] + nx) % nx, (y - CY[q] + ny) % ny)];
+                density += f[q];
+                ux += f[q] * CX[q] as f32;
+                uy += f[q] * CY[q] as f32;
+            }
+            (ux, uy) = (ux / density, uy / density);
+            for q in 0..9 {
+                let cu = 3.0 * (CX[q] as f32 * ux + CY[q] as f32 * uy);
+                let equilibrium =
+                    W[q] * density * (1.0 + cu + 0.5 * cu * cu - 1.5 * (ux * ux + uy * uy));
+                to[q][x as usize] = f[q] + omega * (equilibrium - f[q]);
+            }
+        }
+    });
 }

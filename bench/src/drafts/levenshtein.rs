@@ -1,17 +1,16 @@
 //! The edit distance from each of 2²⁰ words of 48 letters to one query of 40.
 
 use anyhow::Result;
-use cupric::Device;
+use rayon::prelude::*;
 
-use super::ensure_agree;
-use crate::contest::Contest;
+use super::Harness;
 use crate::measure::{Times, random};
 
 #[cupric::kernels]
 mod kernels {
     use cupric::kernel::*;
 
-    const MAX_LEN: usize = 64;
+    pub(super) const MAX_LEN: usize = 64;
 
     #[kernel]
     pub(super) fn levenshtein(t: Thread, words: In2<u8>, query: &[u8], mut distances: Out<u32>) {
@@ -38,22 +37,41 @@ const N: usize = 1 << 20;
 const WORD_LEN: usize = 48;
 const QUERY_LEN: usize = 40;
 
-pub(crate) fn run(device: &Device) -> Result<Times> {
-    let contest = Contest::new(device, include_str!("../../peers/drafts/levenshtein.cu"))?;
-    let stream = &contest.stream;
-    let letters =
-        |len, seed| stream.upload(&random(len, seed, |random| b"ACGT"[random.usize(..4)]));
+pub(super) fn run(harness: &Harness) -> Result<Times> {
+    let stream = harness.stream();
+    let letters = |len, seed| harness.input(random(len, seed, |random| b"ACGT"[random.usize(..4)]));
     let (text, query) = (letters(N * WORD_LEN, 1)?, letters(QUERY_LEN, 2)?);
-    let (mut ours, theirs) = contest.outputs::<u32>(N)?;
-    let (levenshtein, words) = (
-        contest.function(c"levenshtein")?,
-        words![text, N, WORD_LEN, query, QUERY_LEN, theirs],
-    );
-    let times = contest.time_when_warm(
-        || kernels::levenshtein(stream.over(N), text.shaped(N, WORD_LEN)?, &query, &mut ours),
+    let mut distances = harness.output::<u32>(N)?;
+    let words = words![text, N, WORD_LEN, query, QUERY_LEN, distances.cuda];
+    let times = harness.time(
+        || {
+            let text = text.buffer.shaped(N, WORD_LEN)?;
+            kernels::levenshtein(stream.over(N), text, &query.buffer, &mut distances.ours)
+        },
         // SAFETY: these are the kernel's arguments, with their true sizes.
-        || unsafe { contest.over(levenshtein, N, words) },
+        |cuda| unsafe { cuda.over(c"levenshtein", N, words) },
+        || with_rayon(&text.host, WORD_LEN, &query.host, &mut distances.rayon),
     )?;
-    ensure_agree(&ours.to_vec()?, &theirs.to_vec()?, 0.0, 0.0)?;
+    distances.ensure_equal()?;
     Ok(times)
+}
+
+fn with_rayon(text: &[u8], word_len: usize, query: &[u8], distances: &mut [u32]) {
+    let pairs = distances.par_iter_mut().zip(text.par_chunks(word_len));
+    pairs.for_each(|(distance, word)| {
+        let mut row = [0u32; kernels::MAX_LEN + 1];
+        for j in 0..=query.len() {
+            row[j] = j as u32;
+        }
+        for (k, &letter) in word.iter().enumerate() {
+            let mut diagonal = row[0];
+            row[0] = k as u32 + 1;
+            for j in 1..=query.len() {
+                let replaced = diagonal + u32::from(letter != query[j - 1]);
+                diagonal = row[j];
+                row[j] = replaced.min(row[j] + 1).min(row[j - 1] + 1);
+            }
+        }
+        *distance = row[query.len()];
+    });
 }

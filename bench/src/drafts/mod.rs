@@ -1,4 +1,5 @@
-//! Kernels as a newcomer first writes them, each against a first draft in CUDA C++.
+//! Kernels as a newcomer first writes them, each against a first draft in CUDA C++. Drafts
+//! without barriers also run on the CPU device, against plain rayon loops.
 //!
 //! Never edit either side of a pair for speed: they measure the compiler, not the author. The one
 //! allowed edit is `fmad`, which `nvcc` has by default.
@@ -8,17 +9,22 @@
     reason = "first drafts"
 )]
 
-/// A peer's arguments, as `Contest::launch` takes them.
+/// A peer's arguments, as `Cuda::launch` takes them.
 macro_rules! words {
     ($($argument:expr),*) => {
-        [$(super::Word::word(&$argument)),*]
+        [$(super::harness::Word::word(&$argument)),*]
     };
 }
 
+mod harness;
+
 mod bfs;
+mod binary_search;
 mod bitonic;
 mod convolve;
 mod crc32;
+mod dot;
+mod floyd_warshall;
 mod hash_table;
 mod haversine;
 mod hotspot;
@@ -26,66 +32,86 @@ mod kmeans;
 mod lbm;
 mod lennard_jones;
 mod levenshtein;
+mod mandelbrot;
+mod matmul_tiled;
+mod median3x3;
+mod monte_carlo;
+mod mri_q;
 mod nw;
 mod pagerank;
+mod pathfinder;
 mod rays;
+mod rgb_filter;
 mod sha256;
+mod spmv_csr;
+mod srad;
 mod stencil3d;
 
 use std::sync::OnceLock;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
-use bytemuck::Pod;
-use cupric::{Buffer, Device};
+use anyhow::{Context, Result};
+use cupric::Device;
 
+use self::harness::Harness;
 use crate::measure::{Times, random};
-use crate::{Row, on_gpu};
+use crate::{Row, on_cpu, on_gpu};
 
-const PEER: &str = "the same first draft in CUDA C++, nvcc -O3";
+const CUDA_CPP: &str = "the same first draft in CUDA C++, nvcc -O3";
+const RAYON: &str = "plain rayon loops";
 
-/// A row for each draft, which runs once however many rows need its times.
-macro_rules! rows {
-    ($($name:ident),*) => {
-        &[$(on_gpu(concat!("draft.", stringify!($name)), PEER, |device| {
+/// A draft's row on one device. The draft runs once, however many summaries need its times.
+macro_rules! row {
+    ($on_device:ident, $prefix:literal, $name:ident, $peer:expr) => {
+        $on_device(concat!($prefix, stringify!($name)), $peer, |device| {
             static TIMES: OnceLock<Times> = OnceLock::new();
-            let times = TIMES.get().map_or_else(|| $name::run(device), |&times| Ok(times))?;
+            if let Some(&times) = TIMES.get() {
+                return Ok(times);
+            }
+            let source = include_str!(concat!("../../peers/drafts/", stringify!($name), ".cu"));
+            let times = $name::run(&Harness::new(device, source)?)?;
             Ok(*TIMES.get_or_init(|| times))
-        })),*]
+        })
     };
 }
 
-pub(crate) const ROWS: &[Row] = rows!(
-    bfs,
-    bitonic,
-    convolve,
-    crc32,
-    hash_table,
-    haversine,
-    hotspot,
-    kmeans,
-    lbm,
-    lennard_jones,
-    levenshtein,
-    nw,
-    pagerank,
-    rays,
-    sha256,
-    stencil3d
-);
+macro_rules! rows {
+    (without_barriers: $($both:ident),*; with_barriers: $($gpu_only:ident),*;) => {
+        pub(crate) const GPU_ROWS: &[Row] = &[
+            $(row!(on_gpu, "draft.", $both, CUDA_CPP),)*
+            $(row!(on_gpu, "draft.", $gpu_only, CUDA_CPP),)*
+        ];
+        pub(crate) const CPU_ROWS: &[Row] = &[$(row!(on_cpu, "also.draft.cpu.", $both, RAYON)),*];
+    };
+}
+
+rows! {
+    without_barriers:
+        bfs, binary_search, convolve, crc32, floyd_warshall, hash_table, haversine, hotspot, kmeans,
+        lbm, lennard_jones, levenshtein, mandelbrot, median3x3, monte_carlo, mri_q, pagerank,
+        pathfinder, rays, rgb_filter, sha256, spmv_csr, srad, stencil3d;
+    with_barriers:
+        bitonic, dot, matmul_tiled, nw;
+}
+
 pub(crate) const SUMMARIES: &[Row] = &[
-    on_gpu("draft.all", PEER, geometric_mean),
-    on_gpu("draft.worst", PEER, worst),
+    on_gpu("draft.all", CUDA_CPP, |device| {
+        geometric_mean(GPU_ROWS, device)
+    }),
+    on_gpu("draft.worst", CUDA_CPP, worst),
+    on_cpu("draft.cpu", RAYON, |device| {
+        geometric_mean(CPU_ROWS, device)
+    }),
 ];
 
-fn each(device: &Device) -> Result<Vec<Times>> {
-    ROWS.iter()
+fn each(rows: &[Row], device: &Device) -> Result<Vec<Times>> {
+    rows.iter()
         .map(|row| (row.run)(device).context(row.name))
         .collect()
 }
 
-fn geometric_mean(device: &Device) -> Result<Times> {
-    let each = each(device)?;
+fn geometric_mean(rows: &[Row], device: &Device) -> Result<Times> {
+    let each = each(rows, device)?;
     let mean = |side: fn(&Times) -> Duration| {
         let sum: f64 = each
             .iter()
@@ -100,53 +126,10 @@ fn geometric_mean(device: &Device) -> Result<Times> {
 }
 
 fn worst(device: &Device) -> Result<Times> {
-    let worst = each(device)?
+    let worst = each(GPU_ROWS, device)?
         .into_iter()
         .min_by(|a, b| a.speedup().total_cmp(&b.speedup()));
     worst.context("there are no drafts")
-}
-
-/// An argument of a peer's kernel.
-trait Word {
-    fn word(&self) -> usize;
-}
-
-impl<T: Pod> Word for Buffer<T> {
-    fn word(&self) -> usize {
-        self.as_raw().addr()
-    }
-}
-
-macro_rules! numbers {
-    ($($type:ty: $bits:expr),*) => {$(
-        impl Word for $type {
-            fn word(&self) -> usize {
-                $bits(*self) as usize
-            }
-        }
-    )*};
-}
-numbers!(usize: usize::from, u32: u32::from, i32: i32::cast_unsigned, f32: f32::to_bits);
-
-/// Compares results that the two sides may round differently. `tolerance` is relative to each value
-/// plus the mean magnitude, and at most the fraction `outliers` of the values may exceed it.
-fn ensure_agree<T: Copy + Into<f64>>(
-    ours: &[T],
-    theirs: &[T],
-    tolerance: f64,
-    outliers: f64,
-) -> Result<()> {
-    let len = theirs.len() as f64;
-    let mean = theirs.iter().map(|&x| x.into().abs()).sum::<f64>() / len;
-    let is_close = |&(&ours, &theirs): &(&T, &T)| {
-        (ours.into() - theirs.into()).abs() <= tolerance * (theirs.into().abs() + mean)
-    };
-    let far = theirs.len() - ours.iter().zip(theirs).filter(is_close).count();
-    ensure!(
-        far as f64 <= outliers * len,
-        "{far} of {len} results differ"
-    );
-    Ok(())
 }
 
 /// A graph in CSR form, with 1 to 11 edges from each node to random others.

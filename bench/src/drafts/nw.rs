@@ -1,10 +1,8 @@
 //! Rodinia's Needleman-Wunsch on 8192×8192, with a launch for each diagonal of 32×32 tiles.
 
 use anyhow::Result;
-use cupric::Device;
 
-use super::ensure_agree;
-use crate::contest::Contest;
+use super::Harness;
 use crate::measure::{Times, random};
 
 #[cupric::kernels]
@@ -62,32 +60,30 @@ fn diagonals() -> impl Iterator<Item = (usize, usize, usize)> {
     })
 }
 
-pub(crate) fn run(device: &Device) -> Result<Times> {
-    let contest = Contest::new(device, include_str!("../../peers/drafts/nw.cu"))?;
-    let stream = &contest.stream;
+pub(super) fn run(harness: &Harness) -> Result<Times> {
+    let stream = harness.stream();
     let sim = stream.upload(&random(COLUMNS * COLUMNS, 1, |random| random.i32(-4..12)))?;
     let mut score = vec![0; COLUMNS * COLUMNS];
     for i in 0..COLUMNS {
         score[i] = -(i as i32) * PENALTY;
         score[i * COLUMNS] = score[i];
     }
-    let (mut ours, theirs) = (stream.upload(&score)?, stream.upload(&score)?);
-    let nw = contest.function(c"nw")?;
-    let times = contest.time_when_warm(
+    let mut score = harness.output_from(&score)?;
+    let times = harness.time_on_gpu(
         || {
             diagonals().try_for_each(|(diagonal, first, tiles)| {
-                let launch = stream.grid(tiles, 32);
-                kernels::nw(launch, &sim, COLUMNS, PENALTY, diagonal, first, &mut ours)
+                let (launch, score) = (stream.grid(tiles, 32), &mut score.ours);
+                kernels::nw(launch, &sim, COLUMNS, PENALTY, diagonal, first, score)
             })
         },
-        || {
+        |cuda| {
             diagonals().try_for_each(|(diagonal, first, tiles)| {
-                let words = words![sim, COLUMNS, PENALTY, diagonal, first, theirs];
+                let words = words![sim, COLUMNS, PENALTY, diagonal, first, score.cuda];
                 // SAFETY: these are the kernel's arguments, with their true sizes.
-                unsafe { contest.launch(nw, [tiles, 1], [32, 1], words) }
+                unsafe { cuda.launch(c"nw", [tiles, 1], [32, 1], words) }
             })
         },
     )?;
-    ensure_agree(&ours.to_vec()?, &theirs.to_vec()?, 0.0, 0.0)?;
+    score.ensure_equal()?;
     Ok(times)
 }

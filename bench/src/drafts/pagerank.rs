@@ -1,10 +1,9 @@
 //! One step of PageRank on a random graph of 2²² nodes, with a thread for each.
 
 use anyhow::Result;
-use cupric::Device;
+use rayon::prelude::*;
 
-use super::{ensure_agree, random_graph};
-use crate::contest::Contest;
+use super::{Harness, random_graph};
 use crate::measure::{Times, random};
 
 #[cupric::kernels(fmad)]
@@ -35,40 +34,61 @@ mod kernels {
 const N: usize = 1 << 22;
 const DAMPING: f32 = 0.85;
 
-pub(crate) fn run(device: &Device) -> Result<Times> {
-    let contest = Contest::new(device, include_str!("../../peers/drafts/pagerank.cu"))?;
-    let stream = &contest.stream;
+pub(super) fn run(harness: &Harness) -> Result<Times> {
+    let stream = harness.stream();
     let (offsets, sources) = random_graph(N);
     let mut degrees = vec![0u32; N];
     for &source in &sources {
         degrees[source as usize] += 1;
     }
-    let (offsets, sources, degrees) = (
-        stream.upload(&offsets)?,
-        stream.upload(&sources)?,
-        stream.upload(&degrees)?,
-    );
-    let ranks = stream.upload(&random(N, 2, |random| random.f32() * 2.0 / N as f32))?;
-    let (mut ours, theirs) = contest.outputs::<f32>(N)?;
-    let (pagerank, words) = (
-        contest.function(c"pagerank")?,
-        words![offsets, sources, degrees, ranks, N, DAMPING, theirs],
-    );
-    let times = contest.time_when_warm(
+    let (offsets, sources) = (harness.input(offsets)?, harness.input(sources)?);
+    let degrees = harness.input(degrees)?;
+    let ranks = harness.input(random(N, 2, |random| random.f32() * 2.0 / N as f32))?;
+    let mut next = harness.output::<f32>(N)?;
+    let words = words![offsets, sources, degrees, ranks, N, DAMPING, next.cuda];
+    let times = harness.time(
         || {
             kernels::pagerank(
                 stream.over(N),
-                &offsets,
-                &sources,
-                &degrees,
-                &ranks,
+                &offsets.buffer,
+                &sources.buffer,
+                &degrees.buffer,
+                &ranks.buffer,
                 DAMPING,
-                &mut ours,
+                &mut next.ours,
             )
         },
         // SAFETY: these are the kernel's arguments, with their true sizes.
-        || unsafe { contest.over(pagerank, N, words) },
+        |cuda| unsafe { cuda.over(c"pagerank", N, words) },
+        || {
+            with_rayon(
+                &offsets.host,
+                &sources.host,
+                &degrees.host,
+                &ranks.host,
+                DAMPING,
+                &mut next.rayon,
+            )
+        },
     )?;
-    ensure_agree(&ours.to_vec()?, &theirs.to_vec()?, 1e-5, 0.0)?;
+    next.ensure_agree(1e-5, 0.0)?;
     Ok(times)
+}
+
+fn with_rayon(
+    offsets: &[u32],
+    sources: &[u32],
+    degrees: &[u32],
+    ranks: &[f32],
+    damping: f32,
+    next: &mut [f32],
+) {
+    next.par_iter_mut().enumerate().for_each(|(node, next)| {
+        let incoming = &sources[offsets[node] as usize..offsets[node + 1] as usize];
+        let sum: f32 = incoming
+            .iter()
+            .map(|&source| ranks[source as usize] / degrees[source as usize] as f32)
+            .sum();
+        *next = (1.0 - damping) / ranks.len() as f32 + damping * sum;
+    });
 }

@@ -1,10 +1,9 @@
 //! SHA-256 of 2²² messages of 64 bytes.
 
 use anyhow::Result;
-use cupric::Device;
+use rayon::prelude::*;
 
-use super::ensure_agree;
-use crate::contest::Contest;
+use super::Harness;
 use crate::measure::{Times, random};
 
 #[cupric::kernels]
@@ -23,7 +22,7 @@ mod kernels {
         0x748f82ee, 0x78a5636f, 0x84c87814, 0x8cc70208, 0x90befffa, 0xa4506ceb, 0xbef9a3f7,
         0xc67178f2,
     ];
-    fn compress(state: &mut [u32; 8], block: &[u32; 16]) {
+    pub(super) fn compress(state: &mut [u32; 8], block: &[u32; 16]) {
         let mut w = [0u32; 64];
         w[..16].copy_from_slice(block);
         for i in 16..64 {
@@ -70,22 +69,30 @@ mod kernels {
 
 const N: usize = 1 << 22;
 
-pub(crate) fn run(device: &Device) -> Result<Times> {
-    let contest = Contest::new(device, include_str!("../../peers/drafts/sha256.cu"))?;
-    let stream = &contest.stream;
-    let messages = stream.upload(&random(N, 1, |random| [(); 16].map(|()| random.u32(..))))?;
-    let (mut ours, theirs) = (stream.filled(N, [1; 8])?, stream.filled(N, [2u32; 8])?);
-    let (sha256, words) = (contest.function(c"sha256")?, words![messages, N, theirs]);
-    let times = contest.time_when_warm(
-        || kernels::sha256(stream.over(N), &messages, &mut ours),
+pub(super) fn run(harness: &Harness) -> Result<Times> {
+    let stream = harness.stream();
+    let messages = harness.input(random(N, 1, |random| [(); 16].map(|()| random.u32(..))))?;
+    let mut digests = harness.output::<[u32; 8]>(N)?;
+    let times = harness.time(
+        || kernels::sha256(stream.over(N), &messages.buffer, &mut digests.ours),
         // SAFETY: these are the kernel's arguments, with their true sizes.
-        || unsafe { contest.over(sha256, N, words) },
+        |cuda| unsafe { cuda.over(c"sha256", N, words![messages, N, digests.cuda]) },
+        || with_rayon(&messages.host, &mut digests.rayon),
     )?;
-    ensure_agree(
-        ours.to_vec()?.as_flattened(),
-        theirs.to_vec()?.as_flattened(),
-        0.0,
-        0.0,
-    )?;
+    digests.ensure_equal()?;
     Ok(times)
+}
+
+fn with_rayon(messages: &[[u32; 16]], digests: &mut [[u32; 8]]) {
+    let pairs = digests.par_iter_mut().zip(messages);
+    pairs.for_each(|(digest, message)| {
+        let mut state = [
+            0x6a09e667, 0xbb67ae85, 0x3c6ef372, 0xa54ff53a, 0x510e527f, 0x9b05688c, 0x1f83d9ab,
+            0x5be0cd19,
+        ];
+        let padding = [0x80000000, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 512];
+        kernels::compress(&mut state, message);
+        kernels::compress(&mut state, &padding);
+        *digest = state;
+    });
 }

@@ -1,10 +1,9 @@
 //! Parboil's stencil: one seven-point Jacobi step on 512×512×256.
 
 use anyhow::Result;
-use cupric::Device;
+use rayon::prelude::*;
 
-use super::ensure_agree;
-use crate::contest::Contest;
+use super::Harness;
 use crate::measure::{Times, random_floats};
 
 #[cupric::kernels(fmad)]
@@ -43,21 +42,39 @@ const NX: usize = 512;
 const NY: usize = 512;
 const NZ: usize = 256;
 
-pub(crate) fn run(device: &Device) -> Result<Times> {
-    let contest = Contest::new(device, include_str!("../../peers/drafts/stencil3d.cu"))?;
-    let stream = &contest.stream;
-    let a = stream.upload(&random_floats(NX * NY * NZ, 1))?;
-    let (mut ours, theirs) = (stream.zeros::<f32>(a.len())?, stream.zeros(a.len())?);
+pub(super) fn run(harness: &Harness) -> Result<Times> {
+    let stream = harness.stream();
+    let a = harness.input(random_floats(NX * NY * NZ, 1))?;
+    let mut next = harness.output_from(&vec![0.0f32; NX * NY * NZ])?;
     let [c0, c1] = [1.0f32 / 6.0, 1.0 / 36.0];
-    let (stencil3d, words) = (
-        contest.function(c"stencil3d")?,
-        words![a, NX, NY, NZ, c0, c1, theirs],
-    );
-    let times = contest.time_when_warm(
-        || kernels::stencil3d(stream.over([NX, NY]), &a, NX, NY, NZ, c0, c1, &mut ours),
+    let words = words![a, NX, NY, NZ, c0, c1, next.cuda];
+    let times = harness.time(
+        || {
+            let launch = stream.over([NX, NY]);
+            kernels::stencil3d(launch, &a.buffer, NX, NY, NZ, c0, c1, &mut next.ours)
+        },
         // SAFETY: these are the kernel's arguments, with their true sizes.
-        || unsafe { contest.over_2d(stencil3d, [NX, NY], words) },
+        |cuda| unsafe { cuda.over_2d(c"stencil3d", [NX, NY], words) },
+        || with_rayon(&a.host, NX, NY, NZ, c0, c1, &mut next.rayon),
     )?;
-    ensure_agree(&ours.to_vec()?, &theirs.to_vec()?, 1e-5, 0.0)?;
+    next.ensure_agree(1e-5, 0.0)?;
     Ok(times)
+}
+
+fn with_rayon(a: &[f32], nx: usize, ny: usize, nz: usize, c0: f32, c1: f32, next: &mut [f32]) {
+    let at = |x: usize, y: usize, z: usize| (z * ny + y) * nx + x;
+    let planes = next.par_chunks_mut(nx * ny).enumerate();
+    planes.take(nz - 1).skip(1).for_each(|(z, plane)| {
+        for y in 1..ny - 1 {
+            for x in 1..nx - 1 {
+                let around = a[at(x, y, z + 1)]
+                    + a[at(x, y, z - 1)]
+                    + a[at(x, y + 1, z)]
+                    + a[at(x, y - 1, z)]
+                    + a[at(x + 1, y, z)]
+                    + a[at(x - 1, y, z)];
+                plane[y * nx + x] = around * c1 - a[at(x, y, z)] * c0;
+            }
+        }
+    });
 }
