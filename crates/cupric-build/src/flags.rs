@@ -11,7 +11,6 @@ pub(crate) const FLAGS: &[&str] = &[
     "-Zub-checks=no",
     "--cap-lints=allow",
     // Each of these passes would copy a barrier into both arms of a branch.
-    "-Zmir-enable-passes=-JumpThreading",
     "-Cllvm-args=-jump-threading-threshold=0",
     "-Cllvm-args=-simplifycfg-max-small-block-size=0",
     // An array stays in registers only if the loops over it are unrolled in full.
@@ -29,6 +28,7 @@ pub(crate) const CORE_FLAGS: &[&str] = &[
     "--edition=2024",
     "-Clinker-plugin-lto",
     "-Zforce-unstable-if-unmarked",
+    NO_JUMP_THREADING,
 ];
 
 /// Options for a kernel module.
@@ -43,6 +43,10 @@ pub(crate) const MODULE_FLAGS: &[&str] = &[
     // Only the comment on a `.loc` tells where inlined code was called from.
     "-Zverbose-asm",
 ];
+
+/// Keeps rustc's own jump threading from copying a barrier. That leaves a `for` over a range in a form
+/// that LLVM cannot analyse, so a kernel module gets this option only if it needs it.
+pub(crate) const NO_JUMP_THREADING: &str = "-Zmir-enable-passes=-JumpThreading";
 
 /// Disables straight-line strength reduction; `strength_reduction.rs` says when and why.
 pub(crate) const NO_STRENGTH_REDUCTION: &str = "-Cllvm-args=-opt-disable=slsr";

@@ -5,11 +5,11 @@ use std::process::Command;
 use std::sync::{Mutex, PoisonError};
 use std::{env, fs, thread};
 
-use cupric_ptx::{Module, ParseError, passes};
+use cupric_ptx::{Instruction, Module, ParseError, passes};
 
 use crate::cache::{self, Inputs};
 use crate::dependencies::Externs;
-use crate::flags::{KEEP_STATICS, MODULE_FLAGS, NO_STRENGTH_REDUCTION};
+use crate::flags::{KEEP_STATICS, MODULE_FLAGS, NO_JUMP_THREADING, NO_STRENGTH_REDUCTION};
 use crate::host::HostBuild;
 use crate::source::{self, Crate};
 use crate::toolchain::Toolchain;
@@ -20,6 +20,9 @@ use crate::{
 
 /// How many versions of a module the cache holds, so that undoing an edit costs nothing.
 const KEPT_VERSIONS: usize = 4;
+
+/// Words that suggest a barrier or a warp operation.
+const CONVERGENT: [&str; 4] = [".barrier", ".warp()", ".block_reduce", ".block_scan"];
 
 const BARE_PTX: &str = "kernels.ptx";
 /// The PTX with source lines and LLVM's remarks as comments.
@@ -50,7 +53,21 @@ impl Built {
         let key = (cache::describe(&command), &krate.text);
         let unit = cache::ensure(&host.cache, &name, key, |dir| {
             cache::trim(&host.cache, &name, KEPT_VERSIONS);
-            compile(&rustc, dir, krate, externs)?;
+            // The guess only saves a build: the PTX decides. cupric's own loops are in cupric-ops.
+            let may_converge =
+                host.is_cupric() || CONVERGENT.iter().any(|word| krate.text.contains(word));
+            if may_converge
+                || compile(&rustc, dir, krate, externs)?
+                    .instructions()
+                    .any(Instruction::is_convergent)
+            {
+                let without_threading = || {
+                    let mut rustc = rustc();
+                    rustc.arg(NO_JUMP_THREADING);
+                    rustc
+                };
+                compile(&without_threading, dir, krate, externs)?;
+            }
             Ok(sources(dir)?.and_files(&externs.artifacts))
         });
         unit.map(Self)
@@ -99,7 +116,7 @@ fn compile(
     dir: &Path,
     krate: &Crate,
     externs: &Externs,
-) -> Result<()> {
+) -> Result<Module> {
     let root = dir.join("kernels.rs");
     fs::write(&root, &krate.text)?;
     // Runs rustc, and returns the LLVM IR and the process's output.
@@ -167,7 +184,7 @@ fn compile(
     for by_product in ["kernels.s", "libkernels.a"] {
         fs::remove_file(dir.join(by_product))?;
     }
-    Ok(())
+    Ok(module)
 }
 
 /// Parses rustc's PTX. `trials::kernel` has shown that LLVM's own output parses, so an error here

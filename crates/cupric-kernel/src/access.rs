@@ -4,28 +4,31 @@
 //! only inline PTX, which `ptxas` still schedules and merges freely. On the CPU it sees relaxed
 //! atomics.
 
+/// An `assert!` whose message has values between its parts. A GPU would report `…` for each anyway, and
+/// passing them would keep a stack frame and registers alive in the kernel.
+macro_rules! check {
+    ($condition:expr, $start:literal $($value:ident $text:literal)+) => {
+        #[cfg(target_arch = "nvptx64")]
+        assert!($condition, concat!($start, $("…", $text),+));
+        #[cfg(not(target_arch = "nvptx64"))]
+        assert!($condition, concat!($start, $("{}", $text),+), $({ $value }),+);
+    };
+}
+
 /// Panics at the caller's line unless `index < len`.
 #[inline(always)]
 #[track_caller]
 pub(crate) fn check_index(index: usize, len: usize) {
-    assert!(
-        index < len,
-        "index out of bounds: the len is {} but the index is {}",
-        { len },
-        { index }
-    );
+    check!(index < len, "index out of bounds: the len is " len " but the index is " index "");
 }
 
 /// Panics at the caller's line unless `index + count <= len`.
 #[inline(always)]
 #[track_caller]
 pub(crate) fn check_range(index: usize, count: usize, len: usize) {
-    assert!(
+    check!(
         count <= len && index <= len - count,
-        "range out of bounds: the len is {} but {} elements from {} are needed",
-        { len },
-        { count },
-        { index }
+        "range out of bounds: the len is " len " but " count " elements from " index " are needed"
     );
 }
 

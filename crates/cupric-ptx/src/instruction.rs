@@ -125,6 +125,12 @@ impl Instruction {
         ARITHMETIC.contains(&self.name()) && !self.has("cc")
     }
 
+    /// Whether it matters which threads run the instruction together, as for a barrier or a shuffle.
+    pub fn is_convergent(&self) -> bool {
+        let names = ["activemask", "bar", "barrier", "mbarrier"];
+        names.contains(&self.name()) || self.has("sync") || self.has("aligned")
+    }
+
     /// The one operand that the instruction writes. `None` if it writes none, or if that is not
     /// known.
     pub fn destination(&self) -> Option<&Operand> {

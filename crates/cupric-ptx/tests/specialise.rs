@@ -1,6 +1,7 @@
 //! What the specialiser achieves, and what it refuses. The interpreter's tests check its results.
 
-use cupric_ptx::specialise::{Launch, Specialiser};
+use cupric_ptx::analysis::FlowGraph;
+use cupric_ptx::specialise::{BufferArgument, Launch, Specialiser};
 use cupric_ptx::{Module, passes};
 
 /// A module whose entry has a buffer's address in `%x`, integers in `%n` and `%len`, and its thread's
@@ -9,7 +10,7 @@ fn module(items: &str, body: &str) -> Module {
     let text = format!(
         ".version 8.0 .target sm_70 .func panic() {{ exit; }} {items}
         .entry k(.param .u64 x, .param .u64 len, .param .u64 n) {{
-        .reg .b64 %x, %len, %n, %i, %k, %d<4>; .reg .b32 %r<4>; .reg .pred %p;
+        .reg .b64 %x, %len, %n, %i, %k, %d<4>; .reg .b32 %r<4>; .reg .b16 %h; .reg .pred %p;
         ld.param.b64 %x, [x]; ld.param.b64 %len, [len]; ld.param.b64 %n, [n];
         mov.u32 %r0, %tid.x; cvt.u64.u32 %i, %r0; mov.b64 %k, 0;
         {body}
@@ -20,15 +21,35 @@ fn module(items: &str, body: &str) -> Module {
 
 /// The entry for 32 threads, and a buffer of `len` words.
 fn specialised(module: Module, len: u64, n: u64) -> Module {
-    let launch = Launch {
-        grid: [1; 3],
-        block: [32, 1, 1],
-        shared_bytes: 0,
-        arguments: &[1 << 40, len, n].map(u64::to_le_bytes).concat(),
-        buffers: &[(0, 4 * len as usize)],
-    };
-    let specialiser = Specialiser::new(module, "k").unwrap();
-    specialiser.specialise(&specialiser.facts(&launch)).unwrap()
+    specialised_for_all(module, &[(1, len, n)])
+}
+
+/// The entry for several launches, each with its blocks, `len` and `n`.
+fn specialised_for_all(module: Module, launches: &[(u32, u64, u64)]) -> Module {
+    let (specialiser, mut facts) = (Specialiser::new(module, "k").unwrap(), None);
+    for &(blocks, len, n) in launches {
+        let launch = Launch {
+            grid: [blocks, 1, 1],
+            block: [32, 1, 1],
+            shared_bytes: 0,
+            arguments: &[1 << 40, len, n].map(u64::to_le_bytes).concat(),
+            buffers: &[BufferArgument {
+                offset: 0,
+                bytes: 4 * len as usize,
+                is_written: true,
+            }],
+        };
+        facts
+            .get_or_insert(specialiser.facts(&launch))
+            .widen(&launch);
+    }
+    specialiser.specialise(&facts.unwrap()).unwrap()
+}
+
+fn loops(module: &Module) -> usize {
+    FlowGraph::of(&module.function("k").unwrap().body)
+        .loops()
+        .len()
 }
 
 fn count(module: &Module, opcode: &str) -> usize {
@@ -86,6 +107,109 @@ fn checks_of_loaded_indices_share_a_branch() {
 }
 
 #[test]
+fn lengths_that_change_still_lose_their_checks_and_their_grid_stride_loop() {
+    let body = format!(
+        "mov.u32 %r2, %ctaid.x; mad.wide.u32 %i, %r2, 32, %i; mov.u32 %r2, %nctaid.x;
+        next: setp.ge.u64 %p, %i, %n; @%p ret; {} st.b32 [%d0+4], %r1;
+        mad.wide.u32 %i, %r2, 32, %i; bra next;",
+        load("%i")
+    );
+    let checks_and_loops = |second| {
+        let module = specialised_for_all(module("", &body), &[(2, 50, 50), second]);
+        (count(&module, "call").min(1), loops(&module))
+    };
+    assert_eq!(checks_and_loops((3, 96, 96)), (0, 0));
+    assert_eq!(checks_and_loops((3, 95, 96)), (1, 0));
+    assert_eq!(checks_and_loops((3, 97, 97)), (0, 1));
+}
+
+#[test]
+fn a_loop_of_loaded_length_loads_several_indices_before_it_checks_them() {
+    let body = format!(
+        "ld.global.nc.u32 %n, [%x]; next: mad.lo.s64 %d1, %k, 4, %x; ld.global.nc.u32 %d2, [%d1+4];
+        {} add.s32 %r2, %r2, %r1; {NEXT} st.b32 [%x], %r2;",
+        load("%d2")
+    );
+    let module = specialised(module("", &body), 1000, 0);
+    let names = module
+        .function("k")
+        .unwrap()
+        .instructions()
+        .map(|one| one.name());
+    let steps = Vec::from_iter(names.filter(|name| ["bra", "ld"].contains(name))).join(" ");
+    assert!(
+        steps.contains("bra ld ld ld ld bra ld ld ld ld"),
+        "{module}"
+    );
+}
+
+#[test]
+fn a_short_loop_without_a_counter_is_unrolled_and_frees_its_array() {
+    // The array is a list, in which each element has the offset of the next.
+    let body = ".local .align 8 .b8 array[24]; mov.b64 %d1, array;
+        st.local.b64 [%d1], 16; st.local.b64 [%d1+8], 0; st.local.b64 [%d1+16], 8;
+        next: add.s64 %d0, %d1, %k; ld.local.b64 %k, [%d0]; st.global.b64 [%x], %k;
+        setp.ne.b64 %p, %k, 0; @%p bra next;";
+    let module = specialised(module("", body), 2, 0);
+    let counts = (
+        loops(&module),
+        count(&module, "ld.local"),
+        count(&module, "st"),
+    );
+    assert_eq!(counts, (0, 0, 3), "{module}");
+}
+
+#[test]
+fn bytes_are_copied_and_stored_in_words_as_far_as_their_alignment_allows() {
+    let stores = |body: &str| {
+        let module = specialised(module("", body), 1000, 0);
+        ["st.b8", "st.b32", "st.b64"].map(|opcode| count(&module, opcode))
+    };
+    let copy = |to| {
+        format!(
+            "next: add.s64 %d0, %x, %k; ld.b8 %h, [%d0]; st.b8 [%d0+{to}], %h;
+            add.s64 %k, %k, 1; setp.lt.u64 %p, %k, 16; @%p bra next;"
+        )
+    };
+    assert_eq!(
+        [24, 20, 17].map(|to| stores(&copy(to))),
+        [[0, 0, 2], [0, 4, 0], [16, 0, 0]]
+    );
+    let pixel = |first| {
+        let each = (first..first + 4).map(|at| format!("st.b8 [%d0+{at}], %h;"));
+        format!(
+            "cvt.u16.u32 %h, %r0; mad.lo.s64 %d0, %i, 4, %x; {}",
+            String::from_iter(each)
+        )
+    };
+    assert_eq!(
+        [0, 1].map(|first| stores(&pixel(first))),
+        [[0, 1, 0], [4, 0, 0]]
+    );
+}
+
+#[test]
+fn a_store_and_then_an_unused_load_is_no_copy() {
+    let body = "next: add.s64 %d0, %x, %k; st.b8 [%d0], 7; ld.b8 %h, [%d0+8];
+        add.s64 %k, %k, 1; setp.lt.u64 %p, %k, 8; @%p bra next;";
+    assert_eq!(count(&specialised(module("", body), 4, 0), "st.b8"), 8);
+}
+
+#[test]
+fn a_barrier_in_a_block_of_one_warp_only_synchronises_that_warp() {
+    let split = module(
+        ".func meet() { barrier.sync 0; ret; }",
+        "barrier.sync 0; call meet;",
+    );
+    assert_eq!(count(&specialised(split, 1, 0), "barrier"), 1);
+    let module = specialised(module("", "barrier.sync 0;"), 1, 0);
+    assert_eq!(
+        ["barrier", "bar.warp.sync"].map(|opcode| count(&module, opcode)),
+        [0, 1]
+    );
+}
+
+#[test]
 fn constant_divisors_tables_and_local_arrays_cost_no_instruction_of_their_own() {
     let body = format!(
         ".local .align 4 .b8 array[16]; mov.b64 %d1, array; mov.b64 %d2, table;
@@ -117,10 +241,6 @@ fn an_entry_is_refused_if_a_copy_might_behave_differently() {
         ("", "unheard_of %r1;"),
         ("", "mul.f32 %r1, %r0, %r0;"),
         (".global .u32 counter;", "red.add.u32 [counter], 1;"),
-        (
-            ".visible .const .b8 weights[16];",
-            "ld.const.b32 %r1, [weights];",
-        ),
         (".func again() { call again; ret; }", "call again;"),
         (
             ".func wave() { .reg .f32 x; sin.approx.f32 x, x; ret; }",

@@ -47,6 +47,7 @@ impl Compiler<'_> {
     fn compile(&mut self, node: &Node) -> Result<PathBuf> {
         let (package, manifest) = (&node.package, &node.package.manifest);
         let mut rustc = self.toolchain.rustc(self.host, Some(&manifest.dir));
+        rustc.arg(crate::flags::NO_JUMP_THREADING);
         rustc
             .args([
                 "--crate-type=rlib",

@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, HashSet};
 
 use crate::analysis::Origins;
-use crate::{Builder, Function, Instruction, Operand, Space, Statement, Variable};
+use crate::{Builder, Function, Instruction, Operand, Space, Statement, Type, Variable};
 
 /// Replaces each sum or difference of a product by an `fma`. `may_fuse` says for each statement
 /// whether it may take part, if that is known. It must be known of the sum or of the product.
@@ -25,6 +25,9 @@ pub fn fuse_multiply_adds(function: &mut Function, may_fuse: &[Option<bool>]) {
     };
     let (mut replacements, mut declarations) = (BTreeMap::new(), BTreeMap::new());
     for (at, sum) in (0..body.len()).filter_map(|at| Some((at, fusable(at, &["add", "sub"])?))) {
+        if sum.operands[1] == sum.operands[2] {
+            continue;
+        }
         let product = |side: usize| {
             let name = sum.operands[1 + side]
                 .name()
@@ -32,7 +35,11 @@ pub fn fuse_multiply_adds(function: &mut Function, may_fuse: &[Option<bool>]) {
             let &[writer] = origins.writers(at, name) else {
                 return None;
             };
-            let product = fusable(writer, &["mul"]).filter(|one| one.guard.is_none())?;
+            // LLVM writes `2 * x` as `x + x`.
+            let is_product =
+                |one: &&Instruction| one.is("mul") || one.operands[1] == one.operands[2];
+            let product = fusable(writer, &["mul", "add"]).filter(is_product);
+            let product = product.filter(|one| one.guard.is_none())?;
             may_fuse[at].or(may_fuse[writer])?;
             Some((side, writer, product, product.types().next()?))
         };
@@ -43,7 +50,12 @@ pub fn fuse_multiply_adds(function: &mut Function, may_fuse: &[Option<bool>]) {
         let mut saving = Vec::new();
         let factors = [1, 2].map(|index| {
             let name = format!("%cupric_factor_{writer}_{index}");
-            let operands = [Operand::from(&*name), product.operands[index].clone()];
+            let factor = match (product.is("add") && index == 2, ty) {
+                (true, Type::F32) => Operand::F32(2f32.to_bits()),
+                (true, _) => Operand::F64(2f64.to_bits()),
+                _ => product.operands[index].clone(),
+            };
+            let operands = [Operand::from(&*name), factor];
             saving.push(Instruction::new(format!("mov.{}", ty.name()), operands).into());
             declarations.insert(name.clone(), Variable::new(Space::Reg, ty, &name));
             Operand::Name(name)

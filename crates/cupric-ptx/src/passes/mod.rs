@@ -5,6 +5,7 @@
 
 mod assembler;
 mod async_copies;
+mod cold_panics;
 mod comments;
 mod dead_code;
 mod early_loads;
@@ -24,6 +25,7 @@ mod wide;
 
 pub use assembler::avoid_assembler_faults;
 pub use async_copies::wait_for_copies_at_exit;
+pub use cold_panics::make_panics_cheap;
 pub use comments::{remove_comments, remove_line_info};
 pub use dead_code::{remove_unread_stores, remove_unused};
 pub use early_loads::start_loads_early;

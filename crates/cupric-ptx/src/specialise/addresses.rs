@@ -5,6 +5,7 @@
 
 use super::ir::Sign::Signed;
 use super::ir::{Inst, Int, Op, Sign, Source, Value};
+use super::linear::Linear;
 use super::range::{Range, gcd};
 use super::rewrite::Emitter;
 
@@ -20,7 +21,7 @@ struct Parts {
     offset: i64,
 }
 
-pub(super) fn split_address(emitter: &mut Emitter<'_>, inst: &mut Inst) -> Option<Value> {
+pub(super) fn split_address(emitter: &mut Emitter<'_>, inst: &mut Inst) -> Option<()> {
     let Op::Other(other, offset) = &mut inst.op else {
         return None;
     };
@@ -30,11 +31,33 @@ pub(super) fn split_address(emitter: &mut Emitter<'_>, inst: &mut Inst) -> Optio
     let base =
         (parts.start.into_iter().chain(scaled)).reduce(|a, b| emitter.binary(Int::Add, a, b))?;
     let total = parts.offset.wrapping_add(*offset);
+    let total = Range::single(emitter.code.bits(base), total.into()).min as i64;
     (inst.operands[0], *offset) = match i32::try_from(total) {
         Ok(_) => (base, total),
         Err(_) => (emitter.with_constant(Int::Add, base, total), 0),
     };
-    None
+    Some(())
+}
+
+/// The local address that a conversion from a generic one gives back.
+pub(super) fn local_again(emitter: &mut Emitter<'_>, inst: &Inst) -> Option<Value> {
+    let (code, definitions) = (&*emitter.code, &emitter.ranges.definitions);
+    let is = |op, opcode| code.instruction(op).is_some_and(|one| one.opcode == opcode);
+    let generic = inst
+        .operands
+        .first()
+        .filter(|_| is(inst.op, "cvta.to.local.u64"))?;
+    let Linear {
+        terms, constant, ..
+    } = Linear::of(code, definitions, *generic);
+    let &[(start, 1)] = &Vec::from_iter(terms)[..] else {
+        return None;
+    };
+    let (_, local) = definitions
+        .other(start)
+        .filter(|one| is(one.0, "cvta.local.u64"))?;
+    let local = *local.first()?;
+    Some(emitter.with_constant(Int::Add, local, constant))
 }
 
 impl Emitter<'_> {

@@ -10,7 +10,7 @@ use super::graph::Graph;
 use super::ir::Sign::Unsigned;
 use super::ir::{Block, Code, Edge, Effect, Inst, Int};
 use super::linear::Linear;
-use super::loads::{is_inside_buffer, read_only};
+use super::loads::{buffer_around, read_only};
 use super::range::Range;
 use super::ranges::Ranges;
 use super::ssa;
@@ -104,13 +104,8 @@ impl Finder<'_> {
                 let can_run = inst.operands.iter().all(|operand| !late.contains(operand))
                     && (code.effect(inst.op) == Effect::Pure
                         || read_only(code, inst).is_some_and(|(address, offset, access)| {
-                            is_inside_buffer(
-                                code,
-                                ranges,
-                                address,
-                                offset,
-                                access.size * access.count,
-                            )
+                            let size = access.size * access.count;
+                            buffer_around(code, ranges, address, offset, size).is_some()
                         }));
                 if can_run {
                     ranges.define(code, inst);
@@ -192,7 +187,7 @@ fn combine(code: &mut Code, run: &Run) {
             code.blocks[at].keep_edge(passing);
         }
         if at == head {
-            (block.params, block.insts, block.is_rolled) = (Vec::new(), Vec::new(), false);
+            (block.params, block.insts, block.unrolling) = Default::default();
         }
         block.edges[passing].to = copy;
         (block.edges[passing].arguments).truncate(code.blocks[copy].params.len());

@@ -4,7 +4,7 @@
 //! LLVM ends such loops with `i != end`, or with a comparison of pointers. Neither bounds anything in
 //! range analysis, whereas `counter < last` bounds every induction variable.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 
 use super::graph::{EdgeId, Graph, SimpleLoop};
 use super::ir::Sign::Unsigned;
@@ -68,15 +68,15 @@ pub(super) fn inductions(
     found
 }
 
-/// The number of the iteration in which an exit on equality is first taken, modulo `2^bits`. It is
-/// a constant, or has one term that the loop does not change.
+/// The number of the iteration in which an exit on equality is first taken, from values that the loop
+/// does not change. Only its low bits count, and their number is returned too.
 fn last_count(
     code: &Code,
     definitions: &Definitions,
     simple: &SimpleLoop,
     inductions: &Inductions,
     (block, index): EdgeId,
-) -> Option<Linear> {
+) -> Option<(Linear, u32)> {
     let ((Int::Eq, &[a, b]), 1) = (definitions.int(code.blocks[block].selector?)?, index) else {
         return None;
     };
@@ -98,22 +98,16 @@ fn last_count(
             .for_each(|factor| *factor = negated(*factor));
         start.constant = negated(start.constant);
     }
-    let step = step.unsigned_abs() as u64;
-    if start.terms.is_empty() && step > 0 && start.constant.is_multiple_of(step) {
-        start.constant /= step;
-        return Some(start);
+    let (step, bits) = (step.abs(), start.bits);
+    // Dividing each factor gives a solution. The least is that modulo `2^bits / gcd(2^bits, step)`.
+    for factor in start.terms.values_mut().chain([&mut start.constant]) {
+        let signed = Range::single(bits, (*factor).into()).min;
+        (signed.checked_rem(step)? == 0).then_some(())?;
+        *factor = (signed / step) as u64;
     }
-    let blocks = simple.body.blocks.iter().map(|&block| &code.blocks[block]);
-    let varying: HashSet<_> = blocks
-        .flat_map(|block| {
-            block
-                .params
-                .iter()
-                .chain(block.insts.iter().flat_map(|inst| &inst.results))
-        })
-        .collect();
+    let varying = simple.varying(code);
     let is_invariant = start.terms.keys().all(|term| !varying.contains(term));
-    (step == 1 && start.terms.len() == 1 && is_invariant).then_some(start)
+    is_invariant.then_some((start, bits - step.trailing_zeros()))
 }
 
 fn add_counter(
@@ -121,7 +115,7 @@ fn add_counter(
     simple: &SimpleLoop,
     inductions: &Inductions,
     exit: EdgeId,
-    last: &Linear,
+    (last, bits): &(Linear, u32),
 ) {
     let (header, counter) = (simple.body.header, code.register(64));
     let [zero, one] = [0, 1].map(|value| code.constant(64, value));
@@ -130,6 +124,8 @@ fn add_counter(
     for (&term, &factor) in &last.terms {
         total = multiply_add(code, &mut before, term, factor, total);
     }
+    let mask = code.constant(last.bits, (1i128 << bits) - 1);
+    total = code.push(&mut before, Int::And, last.bits, &[total, mask]);
     let last = code.push(&mut before, Int::Convert(Unsigned), 64, &[total]);
     code.blocks[simple.entry.0].insts.append(&mut before);
 

@@ -4,7 +4,8 @@ use std::collections::{HashMap, HashSet};
 
 use super::graph::Graph;
 use super::ir::Sign::{Signed, Unsigned};
-use super::ir::{Block, Code, Definitions, Edge, HOLE, Inst, Int, Op, Sign, Value};
+use super::ir::{Block, Code, Definitions, Edge, HOLE, Inst, Int, Op, Sign, Unrolling, Value};
+use super::tidy::remove_unreachable;
 use crate::{Directive, Instruction, Operand, Space, Statement, Type, Variable};
 
 /// The registers' widths, types and names.
@@ -27,11 +28,16 @@ struct Encoder<'a> {
 }
 
 pub(super) fn encode(mut code: Code) -> Vec<Statement> {
-    // A block writes the arguments of all its edges, so those with arguments need distinct targets.
+    // A block writes the arguments of all its edges. If it wrote those of a forward branch, the old
+    // and the new value would both be live, which costs moves even where the branch is not taken.
+    let graph = Graph::of(&code);
     for at in 0..code.blocks.len() {
-        for index in 1..code.blocks[at].edges.len() {
+        for index in 0..code.blocks[at].edges.len() {
             let (edges, edge) = (&code.blocks[at].edges, code.blocks[at].edges[index].clone());
-            if !edge.arguments.is_empty() && edges[..index].iter().any(|other| other.to == edge.to)
+            let is_repeated = edges[..index].iter().any(|other| other.to == edge.to);
+            if !edge.arguments.is_empty()
+                && edges.len() > 1
+                && (is_repeated || !graph.is_back_edge(at, edge.to))
             {
                 let between = code.add_block(Block {
                     edges: vec![edge],
@@ -41,6 +47,7 @@ pub(super) fn encode(mut code: Code) -> Vec<Statement> {
             }
         }
     }
+    remove_unreachable(&mut code);
     let (graph, mut order) = (Graph::of(&code), Vec::from_iter(0..code.blocks.len()));
     order.sort_by_key(|&block| !graph.is_hot[block]);
     let mut encoder = Encoder {
@@ -93,7 +100,7 @@ impl Encoder<'_> {
     fn block(&mut self, at: usize, next: Option<usize>) {
         let (block, mut line) = (&self.code.blocks[at], None);
         self.body.push(Statement::Label(label(at)));
-        if block.is_rolled {
+        if block.unrolling == Unrolling::Forbidden {
             self.body.push(Statement::Directive(Directive::new(
                 "pragma",
                 "\"nounroll\";",

@@ -1,7 +1,7 @@
 //! Algebraic identities of integer operations. Some hold only for the operands' ranges.
 
 use super::ir::Sign::{Signed, Unsigned};
-use super::ir::{Int, Sign, Value};
+use super::ir::{Int, Sign, Source, Value};
 use super::linear::Linear;
 use super::range::limits;
 use super::rewrite::Emitter;
@@ -100,6 +100,12 @@ impl Emitter<'_> {
     fn of_related(&mut self, op: Int, a: Value, b: Value) -> Option<Value> {
         match op {
             Int::And | Int::Or => return (a == b).then_some(a),
+            Int::Eq if self.is_null_and_local(a, b) || self.is_null_and_local(b, a) => {
+                return Some(self.code.constant(1, 0));
+            }
+            Int::Lt(Unsigned) if self.is_past_covered(a, b) => {
+                return Some(self.code.constant(1, 0));
+            }
             Int::Sub | Int::Eq | Int::Lt(_) if self.code.as_constant(a).is_none() => {}
             _ => return None,
         }
@@ -115,6 +121,78 @@ impl Emitter<'_> {
             }
             _ => self.code.constant(1, difference == 0),
         })
+    }
+
+    /// Whether `index` is at least the launch's threads along an axis, and `len` is at most those. That
+    /// ends a grid-stride loop after one iteration.
+    fn is_past_covered(&self, index: Value, len: Value) -> bool {
+        let len = self.unextended(len).unwrap_or(len);
+        let Some(Source::Argument { offset, size }) =
+            self.ranges.definitions.source(self.code, len)
+        else {
+            return false;
+        };
+        let mut axes = self
+            .code
+            .covered
+            .iter()
+            .filter(|one| one.0 == (offset, size));
+        axes.any(|&(_, axis, threads)| self.has_blocks(index, axis, threads.into()))
+    }
+
+    /// Whether a value is at least `times` the number of blocks along an axis.
+    fn has_blocks(&self, value: Value, axis: usize, times: u64) -> bool {
+        let sum = Linear::of(self.code, &self.ranges.definitions, value);
+        let most = |(&term, &factor): (&Value, &u64)| {
+            (self.range(term).view(Unsigned).max).saturating_mul(factor.into())
+        };
+        let most = (sum.terms.iter().map(most)).fold(sum.constant.into(), i128::saturating_add);
+        // A sum that cannot wrap is at least each of its terms.
+        most >> sum.bits == 0
+            && sum
+                .terms
+                .iter()
+                .any(|(&term, &factor)| match self.unextended(term) {
+                    Some(inner) => self.has_blocks(inner, axis, times.div_ceil(factor)),
+                    None => {
+                        let source = self.ranges.definitions.source(self.code, term);
+                        source == Some(Source::Blocks { axis }) && factor >= times
+                    }
+                })
+    }
+
+    /// The value that this one extends with zeros.
+    fn unextended(&self, value: Value) -> Option<Value> {
+        let (Int::Convert(Unsigned), &[inner]) = self.ranges.definitions.int(value)? else {
+            return None;
+        };
+        (self.code.bits(inner) < self.code.bits(value)).then_some(inner)
+    }
+
+    /// Whether these are a null pointer and an address in the frame, as the two cases of an `Option`.
+    fn is_null_and_local(&self, null: Value, local: Value) -> bool {
+        let (code, definitions) = (&*self.code, &self.ranges.definitions);
+        let is_null = definitions.other(null).is_some_and(|(op, operands)| {
+            code.instruction(op)
+                .is_some_and(|one| one.is("cvta.to.local"))
+                && operands
+                    .iter()
+                    .map(|&one| code.as_constant(one))
+                    .eq([Some(0)])
+        });
+        is_null && {
+            let Linear {
+                terms, constant, ..
+            } = Linear::of(code, definitions, local);
+            let terms = terms
+                .iter()
+                .map(|(&term, &factor)| (definitions.source(code, term), factor));
+            terms.eq([(Some(Source::Local), 1)])
+                && code
+                    .variables
+                    .iter()
+                    .all(|frame| constant <= frame.size() as u64)
+        }
     }
 
     fn conversion(&mut self, sign: Sign, bits: u32, a: Value) -> Option<Value> {

@@ -72,7 +72,7 @@ pub(super) struct Other {
     /// The range of the result, if there is just one.
     pub(super) range: Option<Range>,
     pub(super) source: Option<Source>,
-    /// Set for an unguarded access whose first operand is a 64-bit address.
+    /// Set for an unguarded access whose first operand is its address.
     pub(super) access: Option<Access>,
 }
 
@@ -82,8 +82,10 @@ pub(super) const HOLE: &str = "%hole";
 pub(super) enum Source {
     /// Bytes of the launch's arguments.
     Argument { offset: usize, size: usize },
+    /// The number of blocks along an axis.
+    Blocks { axis: usize },
     /// The address of a buffer of at least this size.
-    Buffer { bytes: usize },
+    Buffer { bytes: usize, is_written: bool },
     /// The address of the constant with this index in [`Code::tables`].
     Table(usize),
     /// The address of a variable in local memory.
@@ -114,10 +116,20 @@ pub(super) struct Block {
     /// The index of the edge to take, if there are several. So edge 1 is a branch's true side.
     pub(super) selector: Option<Value>,
     pub(super) edges: Vec<Edge>,
-    /// Whether the block heads a loop that must not be unrolled.
-    pub(super) is_rolled: bool,
-    /// Whether the block heads a loop that has been unrolled already.
-    pub(super) is_unrolled: bool,
+    pub(super) unrolling: Unrolling,
+}
+
+/// How far the passes have got with the loop that a block heads.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(super) enum Unrolling {
+    #[default]
+    Untried,
+    /// The source asks to keep the loop rolled.
+    Forbidden,
+    Peeling,
+    /// Peeling a few iterations did not remove the loop.
+    NotShort,
+    Done,
 }
 
 #[derive(Clone, Debug)]
@@ -126,16 +138,26 @@ pub(super) struct Edge {
     pub(super) arguments: Vec<Value>,
 }
 
+/// One of the module's constants, which holds no address.
+#[derive(Clone)]
+pub(super) struct Table {
+    pub(super) name: String,
+    pub(super) bytes: Vec<u8>,
+    pub(super) alignment: u64,
+}
+
 /// A function's body. Block 0 is its start, and no edge leads there.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Code {
     pub(super) blocks: Vec<Block>,
     pub(super) others: Vec<Other>,
     pub(super) lines: Vec<Loc>,
     /// The function's variables, except registers.
     pub(super) variables: Vec<Variable>,
-    /// The names and the bytes of the module's constants.
-    pub(super) tables: Vec<(String, Vec<u8>)>,
+    pub(super) tables: Vec<Table>,
+    /// The arguments that are no greater than the launch's threads along an axis. Each has its offset
+    /// and size, the axis, and a block's threads along that.
+    pub(super) covered: Vec<((usize, usize), usize, u32)>,
     /// Each value's width, and its bits if it is a constant.
     values: Vec<(u32, Option<u64>)>,
     constants: HashMap<(u32, u64), Value>,
@@ -206,6 +228,24 @@ impl Code {
     /// The template of an operation that is neither an [`Int`] nor a declaration.
     pub(super) fn instruction(&self, op: Op) -> Option<&Instruction> {
         self.other(op)?.template.instruction()
+    }
+
+    /// The operation for a plain load or store of `size` bytes, in place of one of a single integer.
+    pub(super) fn resized(&mut self, op: Op, size: usize) -> Option<Op> {
+        let (Op::Other(_, offset), mut other) = (op, self.other(op)?.clone()) else {
+            return None;
+        };
+        let Statement::Instruction(access) = &mut other.template else {
+            return None;
+        };
+        let start = access.opcode.rsplit_once('.')?.0;
+        let is_plain = |word| ["ld", "st", "global", "local", "shared", "nc"].contains(&word);
+        access.opcode = start
+            .split('.')
+            .all(is_plain)
+            .then(|| format!("{start}.b{}", 8 * size))?;
+        (other.access, other.range) = (Some(Access { size, count: 1 }), None);
+        Some(self.intern(other, offset))
     }
 
     pub(super) fn effect(&self, op: Op) -> Effect {
@@ -322,6 +362,12 @@ impl Definitions {
             Some((Op::Int(op), operands, count)) => Some((*op, &operands[..*count])),
             _ => None,
         }
+    }
+
+    /// The definition of a value that any operation computes.
+    pub(super) fn other(&self, value: Value) -> Option<(Op, &[Value])> {
+        let (op, operands, count) = self.0.get(value.0)?.as_ref()?;
+        Some((*op, operands.get(..*count)?))
     }
 
     pub(super) fn source(&self, code: &Code, value: Value) -> Option<Source> {

@@ -11,17 +11,20 @@ use super::ssa;
 const MAX_BYTES: usize = 384;
 
 /// A load or a store at a constant offset in the frame.
-struct FrameAccess {
-    offset: i64,
-    access: Access,
-    is_load: bool,
+pub(super) struct FrameAccess {
+    pub(super) offset: i64,
+    pub(super) access: Access,
+    pub(super) is_load: bool,
 }
 
 /// Returns whether it moved the memory.
-pub(super) fn promote_locals(code: &mut Code) -> bool {
-    let Some((frame, width)) = frame(code) else {
+pub(super) fn promote_locals(old: &mut Code) -> bool {
+    let Some((frame, width)) =
+        frame_address(old).and_then(|frame| Some((frame, width(old, frame)?)))
+    else {
         return false;
     };
+    let code = &mut old.clone();
     let (mut cells, mut blocks) = (BTreeMap::new(), take(&mut code.blocks));
     for block in &mut blocks {
         for inst in take(&mut block.insts) {
@@ -33,28 +36,32 @@ pub(super) fn promote_locals(code: &mut Code) -> bool {
     }
     code.blocks = blocks;
     ssa::construct(code);
-    true
+    // If nothing uses the frame's address now, then nothing else could reach its memory.
+    let is_moved = !code.insts().any(|inst| names_frame(code, inst));
+    if is_moved {
+        *old = take(code);
+    }
+    is_moved
 }
 
-/// The address of the function's only variable and the bytes in its narrowest access, if the
-/// address serves for nothing but plain loads and stores.
-fn frame(code: &mut Code) -> Option<(Value, usize)> {
+fn names_frame(code: &Code, inst: &Inst) -> bool {
+    let names = code.instruction(inst.op).map(|one| one.names());
+    let mut variables = code.variables.iter();
+    names.is_some_and(|names| variables.any(|variable| names.contains(&&*variable.name)))
+}
+
+/// The address of the function's variable, if it has just one.
+pub(super) fn frame_address(code: &Code) -> Option<Value> {
     let is_address = |inst: &&Inst| {
         code.other(inst.op)
             .is_some_and(|one| one.source == Some(Source::Local))
     };
-    let frame = code.insts().find(is_address)?.results[0];
-    let name = &code
-        .variables
-        .first()
-        .filter(|_| code.variables.len() == 1)?
-        .name;
-    let names_it = |inst: &&Inst| {
-        code.instruction(inst.op)
-            .is_some_and(|one| one.names().contains(&&**name))
-    };
-    (code.insts().filter(names_it).count() == 1).then_some(())?;
+    let address = code.insts().find(is_address);
+    Some(address.filter(|_| code.variables.len() == 1)?.results[0])
+}
 
+/// The bytes in the narrowest access to the frame, if what is read of it fits in registers.
+fn width(code: &Code, frame: Value) -> Option<usize> {
     let accesses = Vec::from_iter(
         code.insts()
             .filter_map(|inst| frame_access(code, inst, frame)),
@@ -64,14 +71,11 @@ fn frame(code: &mut Code) -> Option<(Value, usize)> {
     let read: BTreeSet<_> = loads
         .flat_map(|one| (one.offset..).take(one.access.size * one.access.count))
         .collect();
-    let uses = code.blocks.iter_mut().flat_map(|block| block.uses_mut());
     // A narrow cell still takes a whole register.
-    let fits = read.len() * (4 / width).max(1) <= MAX_BYTES;
-    (fits && uses.filter(|value| **value == frame).count() == accesses.len())
-        .then_some((frame, width))
+    (read.len() * (4 / width).max(1) <= MAX_BYTES).then_some(width)
 }
 
-fn frame_access(code: &Code, inst: &Inst, frame: Value) -> Option<FrameAccess> {
+pub(super) fn frame_access(code: &Code, inst: &Inst, frame: Value) -> Option<FrameAccess> {
     let (Op::Other(_, offset), instruction) = (inst.op, code.instruction(inst.op)?) else {
         return None;
     };

@@ -10,28 +10,35 @@ mod alignment;
 mod approximations;
 mod arithmetic;
 mod checks;
+mod copies;
 mod counters;
 mod decode;
 mod division;
 mod encode;
 mod facts;
+mod forwarding;
 mod graph;
+mod groups;
+mod hoist;
 mod identities;
 mod ir;
 mod linear;
 mod loads;
 mod locals;
+mod loops;
 mod narrow;
+mod peel;
 mod range;
 mod ranges;
 mod rewrite;
 mod ssa;
+mod stores;
 mod threading;
 mod tidy;
 mod unroll;
 mod walk;
 
-pub use facts::{Facts, Launch};
+pub use facts::{BufferArgument, Facts, Launch};
 
 use self::ir::{Code, Int, Op, Source};
 use self::rewrite::{rewrite, simplify};
@@ -42,7 +49,9 @@ use crate::{Directive, Function, Module, Space, Variable, passes};
 const MAX_INSTRUCTIONS: usize = 20_000;
 const MAX_BLOCKS: usize = 2000;
 /// The most rounds of changes to the control flow. A nest of loops takes two or three for each level.
-const MAX_ROUNDS: usize = 24;
+const MAX_ROUNDS: usize = 32;
+/// The instructions that peeling may simplify in all its attempts, which bounds its time.
+const MAX_PEELING_EFFORT: u64 = 50_000;
 
 /// An entry that can be specialised.
 pub struct Specialiser {
@@ -64,7 +73,8 @@ impl Specialiser {
         };
         // A second module would have a second copy of each variable.
         let can_be_copied = |variable: &Variable| match variable.space {
-            Space::Shared => true,
+            // Each launch fills the constant memory of the module that it runs.
+            Space::Shared | Space::Const => true,
             _ => {
                 variable.linkage.is_none()
                     && (variable.initializer.is_some() || variable.size() <= 1)
@@ -110,8 +120,12 @@ impl Specialiser {
             .directives
             .retain(|directive| directive.name != "reqntid");
         (entry.directives).insert(0, Directive::new("reqntid", format!("{x}, {y}, {z}")));
-        passes::remove_unused(&mut module, &[&self.entry]);
+        // The launch fills each constant, even if nothing reads it any more.
+        let constants = (self.module.variables()).filter(|one| one.space == Space::Const);
+        let roots = constants.map(|one| &*one.name).chain([&*self.entry]);
+        passes::remove_unused(&mut module, &Vec::from_iter(roots));
         passes::remove_unread_stores(&mut module);
+        passes::make_panics_cheap(&mut module);
         passes::avoid_assembler_faults(&mut module);
         Some(module)
     }
@@ -120,16 +134,25 @@ impl Specialiser {
 fn optimise(code: &mut Code) {
     let hidden = approximations::hide_operands(code);
     simplify(code);
+    let mut effort = MAX_PEELING_EFFORT;
     for _ in 0..MAX_ROUNDS {
+        loops::simplify_loops(code);
         if !(threading::thread_jumps(code) || counters::count_loops(code)) {
-            rewrite(code, addresses::split_address);
-            if !unroll::unroll(code) {
+            rewrite(code, loads::simplify_access);
+            let has_changed = forwarding::forward_stores(code)
+                || copies::widen_copies(code)
+                || unroll::unroll(code)
+                || peel::peel_short_loop(code, &mut effort);
+            if !has_changed {
                 break;
             }
         }
         simplify(code);
     }
-    rewrite(code, loads::cheapen_load);
+    if groups::unroll_in_groups(code) {
+        simplify(code);
+    }
+    rewrite(code, loads::simplify_access);
     if locals::promote_locals(code) {
         simplify(code);
     }
@@ -140,9 +163,11 @@ fn optimise(code: &mut Code) {
         }
         simplify(code);
     }
+    stores::merge_stores(code);
     narrow::narrow(code);
     approximations::show_varying_operands(code, hidden);
     simplify(code);
+    hoist::hoist_repeats(code);
     alignment::show_alignment(code);
 }
 

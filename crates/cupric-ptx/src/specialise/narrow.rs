@@ -1,4 +1,5 @@
-//! Computes in 32 bits the 64-bit integers whose ranges allow it. A GPU has no 64-bit integer unit.
+//! Computes in 32 bits the 64-bit integers whose ranges allow it, and moves and compares 16-bit
+//! ones in 32 bits too. A GPU's registers and integer units have no other width.
 
 use super::division::by_constant;
 use super::ir::Sign::{Signed, Unsigned};
@@ -10,8 +11,13 @@ pub(super) fn narrow(code: &mut Code) {
     let (ranges, incoming) = (rewrite(code, narrowed), code.incoming());
     for (block, edges) in incoming.iter().enumerate() {
         for (at, param) in code.blocks[block].params.clone().into_iter().enumerate() {
-            let range = ranges.get(&param).filter(|range| range.bits == 64);
-            let Some(sign) = range.and_then(|&range| Sign::fitting(&[range])) else {
+            let range = ranges
+                .get(&param)
+                .filter(|range| matches!(range.bits, 16 | 64));
+            let Some(sign) = range.and_then(|&range| match range.bits {
+                16 => Some(Unsigned),
+                _ => Sign::fitting(&[range]),
+            }) else {
                 continue;
             };
             let (op, short) = (Int::Convert(sign), code.register(32));
@@ -34,7 +40,30 @@ fn narrowed(emitter: &mut Emitter<'_>, inst: &mut Inst) -> Option<Value> {
         return None;
     };
     let operands = &inst.operands;
-    in_32_bits(emitter, op, operands).or_else(|| by_constant(emitter, op, operands))
+    in_32_bits(emitter, op, operands)
+        .or_else(|| widened(emitter, op, operands))
+        .or_else(|| by_constant(emitter, op, operands))
+}
+
+/// `ptxas` would mask a 16-bit operand again at each comparison.
+fn widened(emitter: &mut Emitter<'_>, op: Int, operands: &[Value]) -> Option<Value> {
+    use Int::{Eq, Lt, Max, Min, Select};
+    let is_short = emitter.code.bits(*operands.last()?) == 16;
+    (is_short
+        && matches!(
+            op,
+            Select | Eq | Lt(Unsigned) | Min(Unsigned) | Max(Unsigned)
+        ))
+    .then_some(())?;
+    let wide = Vec::from_iter(operands.iter().map(|&one| {
+        let bits = if emitter.code.bits(one) == 1 { 1 } else { 32 };
+        emitter.emit(Int::Convert(Unsigned), bits, &[one])
+    }));
+    if matches!(op, Eq | Lt(_)) {
+        return Some(emitter.emit(op, 1, &wide));
+    }
+    let result = emitter.emit(op, 32, &wide);
+    Some(emitter.emit(Int::Convert(Unsigned), 16, &[result]))
 }
 
 fn in_32_bits(emitter: &mut Emitter<'_>, op: Int, operands: &[Value]) -> Option<Value> {
@@ -93,16 +122,27 @@ fn narrow_conversion_to_float(emitter: &mut Emitter<'_>, inst: &mut Inst) -> Opt
         .rsplit_once('.')
         .filter(|_| opcode.starts_with("cvt.rn.f"))?;
     let range = emitter.range(*inst.operands.first()?);
+    // A conversion from 16 bits takes a slower unit than one from 32.
+    if let ("u16" | "s16", 16) = (from, range.bits) {
+        let sign = if from == "s16" { Signed } else { Unsigned };
+        let opcode = format!("{start}.{}32", &from[..1]);
+        inst.operands[0] = emitter.emit(Int::Convert(sign), 32, &inst.operands[..1]);
+        return set_opcode(emitter, inst, opcode);
+    }
     let opcode = match (from, Sign::fitting(&[range])?) {
         ("u64" | "s64", Unsigned) => format!("{start}.u32"),
         ("s64", Signed) => format!("{start}.s32"),
         _ => return None,
     };
+    inst.operands[0] = low(emitter, inst.operands[0]);
+    set_opcode(emitter, inst, opcode)
+}
+
+fn set_opcode(emitter: &mut Emitter<'_>, inst: &mut Inst, opcode: String) -> Option<()> {
     let mut other = emitter.code.other(inst.op)?.clone();
     if let Statement::Instruction(instruction) = &mut other.template {
         instruction.opcode = opcode;
     }
     inst.op = emitter.code.intern(other, 0);
-    inst.operands[0] = low(emitter, inst.operands[0]);
     Some(())
 }

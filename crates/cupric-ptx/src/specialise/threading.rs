@@ -1,10 +1,10 @@
-//! Jump threading and loop rotation, which rustc must leave out since it would copy barriers.
+//! Jump threading and loop rotation, which LLVM leaves out on a GPU.
 //!
 //! Both copy a small block for each edge into it, so that range analysis can decide each copy's
 //! branch. Only blocks without effects are copied.
 
 use super::graph::Graph;
-use super::ir::{Code, Definitions, Effect};
+use super::ir::{Code, Definitions, Effect, Unrolling};
 use super::ssa;
 
 const MAX_INSTRUCTIONS: usize = 6;
@@ -17,7 +17,7 @@ pub(super) fn thread_jumps(code: &mut Code) -> bool {
         let block = &code.blocks[at];
         (2..=MAX_EDGES).contains(&graph.incoming[at].len())
             && graph.is_hot[at]
-            && !block.is_rolled
+            && block.unrolling != Unrolling::Forbidden
             && block.edges.len() == 2
             && block.insts.len() <= MAX_INSTRUCTIONS
             && (block.insts.iter()).all(|inst| code.effect(inst.op) == Effect::Pure)
@@ -43,13 +43,15 @@ pub(super) fn thread_jumps(code: &mut Code) -> bool {
     !chosen.is_empty()
 }
 
-/// Whether the constants on some edge into a block decide its branch.
+/// Whether some edge into a block decides its branch, by its own condition or its constants.
 fn is_decided(code: &Code, graph: &Graph, definitions: &Definitions, at: usize) -> bool {
     let block = &code.blocks[at];
     graph.incoming[at].iter().any(|&(from, index)| {
         let arguments = code.blocks[from].edges[index].arguments.iter();
         let ranges = arguments.map(|&argument| code.plain_range(argument));
         let given = Vec::from_iter(block.params.iter().copied().zip(ranges));
-        (block.selector).is_some_and(|selector| definitions.fold(code, &given, selector).step == 0)
+        code.blocks[from].selector == block.selector
+            || (block.selector)
+                .is_some_and(|selector| definitions.fold(code, &given, selector).step == 0)
     })
 }

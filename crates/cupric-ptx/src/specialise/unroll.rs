@@ -3,12 +3,11 @@
 //! Every copy keeps its exit tests, which range analysis then removes. So a wrong trip count could
 //! cost speed, but could not change a result.
 
-use std::collections::HashMap;
-
 use super::counters::inductions;
 use super::graph::{EdgeId, Graph, SimpleLoop};
-use super::ir::{Code, Definitions, Effect, Inst, Int};
+use super::ir::{Code, Definitions, Int, Unrolling};
 use super::linear::Linear;
+use super::loops::{MAX_CODE_SIZE, size};
 use super::range::Range;
 use super::ssa;
 
@@ -19,38 +18,31 @@ const MAX_FULL_SIZE: u64 = 1200;
 const MAX_FULL_SIZE_WITH_LOCALS: u64 = 2500;
 /// The limits for the body of a loop that is unrolled in part.
 const MAX_FACTOR: u64 = 16;
-const MAX_BODY_SIZE: u64 = 256;
-/// No unrolling takes a function past this size.
-const MAX_CODE_SIZE: u64 = 8000;
+const MAX_BODY_SIZE: u64 = 600;
 
 /// Returns whether it unrolled a loop.
 pub(super) fn unroll(code: &mut Code) -> bool {
     let (graph, definitions) = (Graph::of(code), code.definitions());
     let (mut total, mut plans) = (size(code, code.insts()), Vec::new());
     for simple in graph.simple_loops() {
-        let header = &code.blocks[simple.body.header];
+        let unrolling = code.blocks[simple.body.header].unrolling;
         if simple.is_innermost
-            && !header.is_rolled
-            && !header.is_unrolled
+            && matches!(unrolling, Unrolling::Untried | Unrolling::NotShort)
             && let Some(trips) = trips(code, &graph, &definitions, &simple)
         {
-            let blocks = simple.body.blocks.iter();
-            let insts = blocks.flat_map(|&block| &code.blocks[block].insts);
-            let size = size(code, insts.clone());
-            let is_private = (insts.clone()).all(|inst| code.effect(inst.op) < Effect::Convergent);
+            let size = simple.size(code);
             let factor = 1
                 << (MAX_BODY_SIZE / size)
                     .clamp(1, MAX_FACTOR.min(trips))
                     .ilog2();
-            let mut instructions = insts.filter_map(|inst| code.instruction(inst.op));
-            let max_size = if instructions.any(|one| one.has("local")) {
+            let max_size = if simple.uses_local_memory(code) {
                 MAX_FULL_SIZE_WITH_LOCALS
             } else {
                 MAX_FULL_SIZE
             };
             let (peeled, factor) = if trips <= MAX_FULL_TRIPS && trips * size <= max_size {
                 (trips, 1)
-            } else if is_private && factor > 1 {
+            } else if simple.is_private(code) && factor > 1 {
                 (trips % factor, factor)
             } else {
                 continue;
@@ -65,11 +57,11 @@ pub(super) fn unroll(code: &mut Code) -> bool {
     plans.sort_by_key(|plan| std::cmp::Reverse(plan.0.body.header));
     for (simple, peeled, factor) in &plans {
         let header = simple.body.header;
-        let mut chain = |count| (0..count).fold(header, |next, _| copy(code, simple, next));
+        let mut chain = |count| (0..count).fold(header, |next, _| simple.copy(code, next)[&header]);
         let (first, second) = (chain(*peeled), chain(factor - 1));
         code.blocks[simple.entry.0].edges[simple.entry.1].to = first;
         code.blocks[simple.back.0].edges[simple.back.1].to = second;
-        code.blocks[header].is_unrolled = true;
+        code.blocks[header].unrolling = Unrolling::Done;
     }
     if !plans.is_empty() {
         ssa::construct(code);
@@ -77,37 +69,8 @@ pub(super) fn unroll(code: &mut Code) -> bool {
     !plans.is_empty()
 }
 
-/// Roughly how many machine instructions these become. Never 0.
-fn size<'a>(code: &Code, insts: impl Iterator<Item = &'a Inst>) -> u64 {
-    let is_long = |inst: &Inst| {
-        let instruction = code.instruction(inst.op);
-        instruction.is_some_and(|one| matches!(one.name(), "div" | "rcp" | "sqrt" | "call"))
-    };
-    1 + insts
-        .map(|inst| if is_long(inst) { 10 } else { 1 })
-        .sum::<u64>()
-}
-
-/// Copies a loop's blocks as one iteration that continues at `next`. Returns the copy's start.
-fn copy(code: &mut Code, simple: &SimpleLoop, next: usize) -> usize {
-    let blocks = simple.body.blocks.iter().copied();
-    let copies: HashMap<_, _> = blocks.clone().zip(code.blocks.len()..).collect();
-    for block in blocks {
-        let mut block = code.blocks[block].clone();
-        for edge in &mut block.edges {
-            edge.to = match copies.get(&edge.to) {
-                Some(_) if edge.to == simple.body.header => next,
-                Some(&copy) => copy,
-                None => edge.to,
-            };
-        }
-        code.add_block(block);
-    }
-    copies[&simple.body.header]
-}
-
 /// How often a loop's header runs at most, if constants decide that.
-fn trips(
+pub(super) fn trips(
     code: &Code,
     graph: &Graph,
     definitions: &Definitions,

@@ -4,6 +4,7 @@ use std::mem::offset_of;
 use std::sync::Arc;
 
 use cupric_kernel::entry::{self, Header};
+use cupric_ptx::specialise::BufferArgument;
 use cupric_sys::driver::CUfunc_st;
 use smallvec::SmallVec;
 
@@ -35,13 +36,10 @@ pub(crate) struct KernelLaunch {
     pub(crate) covers_out2: bool,
     /// The length of every `Out` if the launch may take the wide (vectorised) entry, or else 0.
     pub(crate) wide_len: usize,
-    /// For each `Constant`, the offset of its address in the arguments, and its size in bytes.
-    pub(crate) constants: Vec<(usize, usize)>,
-    /// The same offset and size for each buffer that the kernel may write. Only the CPU device has
-    /// these.
-    pub(crate) written: Vec<(usize, usize)>,
-    /// The same for every buffer, if a GPU may specialise the kernel.
-    pub(crate) buffers: Vec<(usize, usize)>,
+    /// The buffers of the `Constant`s.
+    pub(crate) constants: Vec<BufferArgument>,
+    /// Every buffer, unless a GPU runs a kernel that it never specialises.
+    pub(crate) buffers: Vec<BufferArgument>,
     pub(crate) maps: Vec<Map>,
 }
 

@@ -6,8 +6,9 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::plan::GraphPlan;
-use crate::backend::cuda;
-use crate::command::{ALIGNMENT, Command, Executable, OwnedHandle};
+use crate::backend::Engine;
+use crate::backend::cuda::{self, GraphEntries, Need};
+use crate::command::{ALIGNMENT, Command, ErrorSlot, Executable, OwnedHandle};
 use crate::runtime::{Access, Allocation, Mode, Owner};
 use crate::{Device, MemoryKind, Result, Stream};
 
@@ -22,6 +23,8 @@ pub(super) struct Replayer {
     replays: u64,
     /// Whether the executable may be replaced by one with specialised entries.
     may_respecialise: bool,
+    /// While specialised entries are on trial, the executable without them.
+    compared: Option<Arc<Executable>>,
 }
 
 impl Replayer {
@@ -39,6 +42,7 @@ impl Replayer {
             turn,
             replays: 0,
             may_respecialise: false,
+            compared: None,
         })
     }
 
@@ -57,6 +61,7 @@ impl Replayer {
 
     pub(super) fn prepare(&mut self, GraphPlan { mut steps, uses }: GraphPlan) -> Result<()> {
         self.wait_for_callbacks()?;
+        self.compared = None;
         let (device, old) = (&self.turn.device, self.executable.take());
         let error_slot = old
             .as_ref()
@@ -70,37 +75,39 @@ impl Replayer {
         let mut old = self.on_gpu.take().and_then(Arc::into_inner);
         let build = |context| {
             // SAFETY: the executable keeps the steps, and stays until its callbacks have run.
-            device.with_memory(|| unsafe { cuda::Graph::new(context, &steps, old.take()) })
+            device.with_memory(|| unsafe {
+                cuda::Graph::new(context, &steps, old.take(), GraphEntries::default())
+            })
         };
         self.on_gpu = device.context().map(build).transpose()?.map(Arc::new);
-        let on_gpu = (self.on_gpu.clone()).map(|graph| OwnedHandle::new(graph.raw(), graph));
-        let uses_constants = steps.iter().any(|(command, _)| command.uses_constants());
-        self.executable = Some(Arc::new(Executable {
-            steps,
-            on_gpu,
-            error_slot,
-            uses_constants,
-        }));
+        self.executable = Some(executable(steps, self.on_gpu.clone(), error_slot));
         self.uses = uses;
         // Replacing a graph with callbacks would mean waiting for them.
         self.may_respecialise = !self.has_callbacks();
         Ok(())
     }
 
-    /// Builds the executable again, with the specialised entries that exist now. The old one stays if
-    /// that fails.
+    /// Builds the executable again, or a copy for its trial. Nothing changes if that fails.
     #[cold]
-    fn respecialise(&mut self) -> Option<()> {
+    fn respecialise(&mut self, need: &Need) -> Option<()> {
         let (context, old) = (self.turn.device.context()?, self.executable.as_ref()?);
+        let entries = match need {
+            Need::Rebuild => GraphEntries::default(),
+            Need::Trial => GraphEntries::without_untried(),
+        };
         // SAFETY: without callbacks, the driver keeps no pointer to the steps.
-        let graph = Arc::new(unsafe { cuda::Graph::new(context, &old.steps, None) }.ok()?);
-        self.executable = Some(Arc::new(Executable {
-            steps: old.steps.clone(),
-            on_gpu: Some(OwnedHandle::new(graph.raw(), graph.clone())),
-            error_slot: old.error_slot.clone(),
-            uses_constants: old.uses_constants,
-        }));
-        self.on_gpu = Some(graph);
+        let graph = Arc::new(unsafe { cuda::Graph::new(context, &old.steps, None, entries) }.ok()?);
+        let new = executable(
+            old.steps.clone(),
+            Some(graph.clone()),
+            old.error_slot.clone(),
+        );
+        match need {
+            Need::Rebuild => {
+                (self.executable, self.on_gpu, self.compared) = (Some(new), Some(graph), None);
+            }
+            Need::Trial => self.compared = Some(new),
+        }
         Some(())
     }
 
@@ -114,12 +121,9 @@ impl Replayer {
     #[inline]
     pub(super) fn submit(&mut self, stream: &Stream) -> Result<()> {
         if self.may_respecialise
-            && self
-                .on_gpu
-                .as_ref()
-                .is_some_and(|graph| graph.note_replay())
+            && let Some(need) = self.on_gpu.as_ref().and_then(|graph| graph.note_replay())
         {
-            self.may_respecialise = self.respecialise().is_some();
+            self.may_respecialise = self.respecialise(&need).is_some();
         }
         let mut accesses = SmallVec::<[Access<'_>; 8]>::new();
         for (memory, bytes, mode) in &self.uses {
@@ -128,15 +132,27 @@ impl Replayer {
         }
         accesses.push(self.turn.whole().access(Mode::Overwrite));
         self.replays += 1;
-        self.executable.iter().try_for_each(|executable| {
-            // SAFETY: the accesses cover those of every step.
-            unsafe {
-                stream.queue.submit(
-                    &mut Command::Graph(executable.clone(), self.replays),
-                    &accesses,
-                )
+        let replay = |is_specialised: bool| {
+            let chosen = if is_specialised {
+                &self.executable
+            } else {
+                &self.compared
+            };
+            chosen.iter().try_for_each(|executable| {
+                let mut command = Command::Graph(executable.clone(), self.replays);
+                // SAFETY: the accesses cover those of every step.
+                unsafe { stream.queue.submit(&mut command, &accesses) }
+            })
+        };
+        match (&self.compared, &self.on_gpu, &stream.queue.engine) {
+            (Some(_), Some(graph), Engine::Cuda(stream)) => {
+                if graph.entries.take_turn(stream, replay)? {
+                    self.compared = None;
+                }
+                Ok(())
             }
-        })
+            _ => replay(true),
+        }
     }
 
     fn has_callbacks(&self) -> bool {
@@ -156,6 +172,19 @@ impl Replayer {
             Ok(())
         }
     }
+}
+
+fn executable(
+    steps: Vec<(Command, Vec<usize>)>,
+    on_gpu: Option<Arc<cuda::Graph>>,
+    error_slot: Arc<ErrorSlot>,
+) -> Arc<Executable> {
+    Arc::new(Executable {
+        uses_constants: steps.iter().any(|(command, _)| command.uses_constants()),
+        steps,
+        on_gpu: on_gpu.map(|graph| OwnedHandle::new(graph.raw(), graph)),
+        error_slot,
+    })
 }
 
 impl Drop for Replayer {

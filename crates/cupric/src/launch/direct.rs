@@ -48,8 +48,8 @@ pub(super) unsafe fn launch<const BUFFERS: usize>(
             // SAFETY: the caller's promise, and the queue has the buffers to itself.
             let outcome = unsafe {
                 if kernel.may_specialise {
-                    let buffers = accesses.each_ref().map(Access::offset_and_size);
-                    stream.specialised(kernel, dispatch, &buffers, &|one| stream.launch(one))
+                    let buffers = accesses.each_ref().map(Access::as_argument);
+                    stream.specialised(kernel, dispatch, &buffers, &|one, _| stream.launch(one))
                 } else {
                     stream.launch(dispatch)
                 }

@@ -1,6 +1,7 @@
 //! Checks a launch, and submits it.
 
 use cupric_kernel::Dim3;
+use cupric_ptx::specialise::BufferArgument;
 
 use super::{Extent, Geometry, Launch};
 use crate::backend::{Backend, cpu, cuda};
@@ -56,7 +57,7 @@ impl Request<'_> {
     unsafe fn try_submit(&self) -> Result<()> {
         let (stream, kernel) = (self.launch.stream, self.kernel);
         let (device, mut constants, mut maps) = (stream.device(), Vec::new(), Vec::new());
-        let (shared_bytes, mut written) = (self.shared_bytes()?, Vec::new());
+        let shared_bytes = self.shared_bytes()?;
         let mut geometry = self.geometry(shared_bytes)?;
         for (index, access) in self.accesses.iter().enumerate() {
             if !access.region.is_reached_by(device) {
@@ -65,7 +66,6 @@ impl Request<'_> {
             }
             if access.mode != Mode::Read {
                 self.check_apart(index)?;
-                written.extend((!device.is_gpu()).then(|| access.offset_and_size()));
             }
         }
         let code = self.code()?;
@@ -82,14 +82,16 @@ impl Request<'_> {
         if geometry.threads == 0 {
             return Ok(());
         }
-        let start = match self.launch.is_early && kernel.maps > 0 && !capture::is_capturing() {
-            _ if is_cooperative => Start::Cooperative,
-            true => Start::Early,
-            false => Start::Usual,
+        let start = if is_cooperative {
+            Start::Cooperative
+        } else if self.launch.is_early && kernel.maps > 0 && !capture::is_capturing() {
+            Start::Early
+        } else {
+            Start::Usual
         };
         let (single_below, wide_len) = self.element_wise_lengths(&geometry);
         let [columns, rows] = self.lengths.largest_out2;
-        let buffers = (self.accesses.iter()).filter(|_| kernel.may_specialise && device.is_gpu());
+        let buffers = (self.accesses.iter()).filter(|_| kernel.may_specialise || !device.is_gpu());
         let mut command = Command::Kernel(KernelLaunch {
             kernel,
             code,
@@ -103,8 +105,7 @@ impl Request<'_> {
                 && rows <= geometry.along(1) * geometry.along(2),
             wide_len,
             constants,
-            written,
-            buffers: buffers.map(Access::offset_and_size).collect(),
+            buffers: buffers.map(Access::as_argument).collect(),
             maps,
         });
         // SAFETY: the kernel reaches memory only through the buffers that it was given.
@@ -246,7 +247,7 @@ impl Request<'_> {
         index: usize,
         requirement: Requirement,
         geometry: &Geometry,
-        constants: &mut Vec<(usize, usize)>,
+        constants: &mut Vec<BufferArgument>,
         maps: &mut Vec<Map>,
     ) -> Result<()> {
         let Some(access) = self.accesses.get(index) else {
@@ -270,7 +271,7 @@ impl Request<'_> {
                 )))
             }
             Requirement::Constant { .. } => {
-                constants.push(access.offset_and_size());
+                constants.push(access.as_argument());
                 Ok(())
             }
             Requirement::Map(map) => {

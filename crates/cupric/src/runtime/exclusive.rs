@@ -1,12 +1,12 @@
-//! The fast path for the usual launch: on whole buffers that no other stream has work on. It needs
-//! no wait, no splitting of histories and no lock ordering.
+//! The fast path for the usual launch: on memory that no other stream has work on. It needs no wait
+//! and no lock ordering.
 
 use std::sync::Arc;
 
 use parking_lot::MutexGuard;
 
 use super::history::History;
-use super::{Access, ErrorTracker, Queue};
+use super::{Access, ErrorTracker, Mode, Queue};
 
 pub(crate) struct Exclusive<'a, const BUFFERS: usize>([Option<MutexGuard<'a, History>>; BUFFERS]);
 
@@ -41,11 +41,27 @@ impl<'a, const BUFFERS: usize> Exclusive<'a, BUFFERS> {
         errors: &mut ErrorTracker,
     ) {
         for (history, access) in self.0.iter_mut().flatten().zip(accesses) {
-            errors.inherit(&mut history.first().pending_errors, access.mode);
+            match history.whole(access) {
+                Some(segment) => errors.inherit(&mut segment.pending_errors, access.mode),
+                None => inherit_from_part(history, access, errors),
+            }
         }
         let errors = errors.end();
         for (history, access) in self.0.iter_mut().flatten().zip(accesses) {
-            history.first().touch(access.mode, queue, tick, errors);
+            match history.whole(access) {
+                Some(segment) => segment.touch(access.mode, queue, tick, errors),
+                None => history.record(access, queue, tick, errors),
+            }
+        }
+    }
+}
+
+/// The segments may reach past the access, so their errors are only read.
+#[inline(never)]
+fn inherit_from_part(history: &mut History, access: &Access<'_>, errors: &mut ErrorTracker) {
+    if access.mode != Mode::Overwrite {
+        for segment in history.overlapping(access.region.range()) {
+            errors.inherit(&mut segment.pending_errors, Mode::Read);
         }
     }
 }

@@ -22,6 +22,8 @@ pub(super) const NOT_REPLAYED: &str = "this reads an output of a graph that has 
 pub(crate) struct History {
     /// The segments cover the allocation, in order.
     segments: Vec<Segment>,
+    /// Segments that were joined to their neighbours. A cut reuses their memory.
+    spare: Vec<Segment>,
     /// The bytes that the host has references to, and whether it may write them.
     pub(super) leases: Vec<(Range<usize>, bool)>,
     pub(super) availability: Availability,
@@ -37,7 +39,7 @@ pub(super) enum Availability {
     Expired,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(crate) struct Segment {
     end: usize,
     /// Never empty. Allocating counts as writing.
@@ -95,6 +97,17 @@ impl Segment {
         self.writers.0.iter().chain(readers)
     }
 
+    /// Whether an access needs no wait, since only its own queue can still be using the segment.
+    #[inline(always)]
+    fn is_exclusive(&self, mode: Mode, queue: &Arc<Queue>) -> bool {
+        let is_own = |stamp: &Stamp| Arc::ptr_eq(&stamp.queue, queue);
+        match (&self.writers.0[..], mode) {
+            ([writer], Mode::Read) => is_own(writer) || writer.is_completed(),
+            ([writer], _) => is_own(writer) && self.readers.0.iter().all(is_own),
+            _ => false,
+        }
+    }
+
     /// Notes an access that [`History::is_exclusive`] allowed. The queue's older reads may stay.
     #[inline(always)]
     pub(super) fn touch(
@@ -110,6 +123,23 @@ impl Segment {
             self.writers.0[0].tick = tick;
             self.pending_errors.replace(errors);
         }
+    }
+
+    /// Whether two neighbours will be equal once this queue has read them both.
+    #[inline]
+    fn is_like(&self, next: &Self, queue: &Arc<Queue>) -> bool {
+        let mut readers = self.readers.0.iter().chain(&next.readers.0);
+        readers.all(|stamp| Arc::ptr_eq(&stamp.queue, queue))
+            && (&self.writers.0, &self.pending_errors) == (&next.writers.0, &next.pending_errors)
+            && self.awaits_replay == next.awaits_replay
+    }
+
+    /// The segment's memory, without its references to queues.
+    fn cleared(mut self) -> Self {
+        self.writers.0.clear();
+        self.readers.0.clear();
+        self.pending_errors.clear();
+        self
     }
 
     fn absorb(&mut self, next: &Self) {
@@ -139,6 +169,7 @@ impl History {
         }];
         Self {
             segments,
+            spare: Vec::new(),
             leases: Vec::new(),
             availability: Availability::Available,
             calls: Calls::default(),
@@ -216,24 +247,48 @@ impl History {
         Err(Error::new(ErrorKind::InvalidState, reason))
     }
 
-    /// Whether the access covers the whole allocation, and needs no wait.
+    /// Whether an access needs no wait.
     #[inline(always)]
-    pub(super) fn is_exclusive(&self, access: &Access<'_>, queue: &Arc<Queue>) -> bool {
-        let is_own = |stamp: &Stamp| Arc::ptr_eq(&stamp.queue, queue);
-        let ([segment], true) = (&self.segments[..], self.is_unrestricted()) else {
-            return false;
-        };
-        segment.end == access.region.len
-            && match (&segment.writers.0[..], access.mode) {
-                ([writer], Mode::Read) => is_own(writer) || writer.is_completed(),
-                ([writer], _) => is_own(writer) && segment.readers.0.iter().all(is_own),
-                _ => false,
+    pub(super) fn is_exclusive(&mut self, access: &Access<'_>, queue: &Arc<Queue>) -> bool {
+        self.is_unrestricted()
+            && match self.whole(access) {
+                Some(segment) => segment.is_exclusive(access.mode, queue),
+                None => self.is_part_exclusive(access, queue),
             }
     }
 
+    #[inline(never)]
+    fn is_part_exclusive(&mut self, access: &Access<'_>, queue: &Arc<Queue>) -> bool {
+        // An update clears reported errors, but only those of its own bytes.
+        let is_plain = |segment: &Segment| {
+            segment.is_exclusive(access.mode, queue) && !segment.pending_errors.has_reported()
+        };
+        self.overlapping(access.region.range()).iter().all(is_plain)
+    }
+
+    /// The only segment, if the access covers the whole allocation.
+    #[inline(always)]
+    pub(super) fn whole(&mut self, access: &Access<'_>) -> Option<&mut Segment> {
+        match &mut self.segments[..] {
+            [segment] if segment.end == access.region.len => Some(segment),
+            _ => None,
+        }
+    }
+
+    /// The segments that have any of these bytes.
     #[inline]
-    pub(super) fn first(&mut self) -> &mut Segment {
-        &mut self.segments[0]
+    pub(super) fn overlapping(&mut self, bytes: Range<usize>) -> &mut [Segment] {
+        let (first, last) = (
+            self.index_of(bytes.start),
+            self.index_of(bytes.end.max(1) - 1),
+        );
+        &mut self.segments[first..if bytes.is_empty() { first } else { last + 1 }]
+    }
+
+    /// The index of the segment that has a byte.
+    #[inline]
+    fn index_of(&self, at: usize) -> usize {
+        self.segments.iter().take_while(|one| one.end <= at).count()
     }
 
     /// The segments that make up exactly these bytes.
@@ -257,25 +312,27 @@ impl History {
         }
     }
 
+    #[inline]
+    fn start_of(&self, index: usize) -> usize {
+        (index.checked_sub(1)).map_or(0, |before| self.segments[before].end)
+    }
+
     /// Splits the segments so that one starts at byte `at`, and returns its index.
     fn cut(&mut self, at: usize) -> usize {
-        let index = self.segments.partition_point(|segment| segment.end <= at);
-        let start = index
-            .checked_sub(1)
-            .map_or(0, |before| self.segments[before].end);
-        if start == at {
+        let index = self.index_of(at);
+        if self.start_of(index) == at {
             return index;
         }
-        self.segments.insert(
-            index,
-            Segment {
-                end: at,
-                ..self.segments[index].clone()
-            },
-        );
+        let (mut first, whole) = (self.spare.pop().unwrap_or_default(), &self.segments[index]);
+        (first.end, first.awaits_replay) = (at, whole.awaits_replay);
+        first.writers.0.clone_from(&whole.writers.0);
+        first.readers.0.clone_from(&whole.readers.0);
+        first.pending_errors.replace(&whole.pending_errors);
+        self.segments.insert(index, first);
         index + 1
     }
 
+    #[cold]
     fn coarsen(&mut self) {
         let join = |pair: &[Segment]| {
             let mut joined = pair[0].clone();
@@ -286,7 +343,7 @@ impl History {
     }
 
     /// Notes an access by work that has waited for its conflicts.
-    #[inline]
+    #[inline(never)]
     pub(crate) fn record(
         &mut self,
         access: &Access<'_>,
@@ -297,14 +354,32 @@ impl History {
         if access.mode != Mode::Read {
             self.note_written(access.region.range());
         }
-        let Range { start, end } = self.isolate(access.region.range());
-        if access.mode == Mode::Read || start == end {
-            return self.segments[start..end]
-                .iter_mut()
-                .for_each(|segment| segment.readers.add(queue, tick));
+        let bytes = access.region.range();
+        if bytes.is_empty() {
+            return;
         }
-        if end - start > 1 {
-            self.segments.drain(start..end - 1);
+        // A slice that is longer than the last one moves their end, which is cheaper than a cut.
+        let last = self.index_of(bytes.end - 1);
+        if let [.., inside, across] = &mut self.segments[..=last]
+            && across.end > bytes.end
+            && (access.mode != Mode::Read || inside.is_like(across, queue))
+            && self.start_of(last - 1) >= bytes.start
+        {
+            self.segments[last - 1].end = bytes.end;
+        }
+        let Range { start, end } = self.isolate(bytes);
+        for at in (start..end).rev() {
+            if at + 1 < end
+                && (access.mode != Mode::Read
+                    || self.segments[at].is_like(&self.segments[at + 1], queue))
+            {
+                self.spare.push(self.segments.remove(at).cleared());
+            } else if access.mode == Mode::Read {
+                self.segments[at].readers.add(queue, tick);
+            }
+        }
+        if access.mode == Mode::Read {
+            return;
         }
         let segment = &mut self.segments[start];
         segment.readers.0.clear();
@@ -321,8 +396,9 @@ impl History {
     }
 
     pub(super) fn writer(&self, at: usize) -> &Stamp {
-        let index = self.segments.partition_point(|segment| segment.end <= at);
-        &self.segments[index.min(self.segments.len() - 1)].writers.0[0]
+        &self.segments[self.index_of(at).min(self.segments.len() - 1)]
+            .writers
+            .0[0]
     }
 
     pub(super) fn users(&self) -> impl Iterator<Item = &Stamp> {

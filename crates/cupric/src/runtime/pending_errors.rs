@@ -36,7 +36,7 @@ pub(crate) fn continuing<R>(steps: impl FnOnce() -> R) -> R {
 }
 
 /// A set of launches that are not yet known to have succeeded.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, PartialEq)]
 pub(crate) struct PendingErrors(Vec<Span>);
 
 #[derive(Clone)]
@@ -44,6 +44,13 @@ struct Span {
     error_slot: Arc<ErrorSlot>,
     from: u64,
     to: u64,
+}
+
+impl PartialEq for Span {
+    #[inline]
+    fn eq(&self, other: &Self) -> bool {
+        (self.from, self.to) == (other.from, other.to) && self.is_of(&other.error_slot)
+    }
 }
 
 impl Span {
@@ -99,7 +106,7 @@ impl PendingErrors {
         self.0.retain(|span| !span.is_cleared());
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn extend(&mut self, other: &Self) {
         if other.0.len() > MAX_SPANS {
             return self.merge(other);
@@ -179,10 +186,15 @@ impl PendingErrors {
         }
     }
 
+    #[inline]
+    pub(super) fn has_reported(&self) -> bool {
+        self.0.iter().any(|span| span.error_slot.is_reported())
+    }
+
     /// Forgets the panics that have been reported to the program, except inside `continuing`.
     #[inline]
     pub(crate) fn forget_reported(&mut self) {
-        if self.0.iter().any(|span| span.error_slot.is_reported()) && !IS_CONTINUING.get() {
+        if self.has_reported() && !IS_CONTINUING.get() {
             self.0.retain_mut(|span| {
                 span.from = span.from.max(span.error_slot.reported() + 1);
                 span.from <= span.to

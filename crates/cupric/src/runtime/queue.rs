@@ -55,6 +55,13 @@ pub(crate) struct Stamp {
     pub(crate) tick: u64,
 }
 
+impl PartialEq for Stamp {
+    #[inline]
+    fn eq(&self, other: &Self) -> bool {
+        self.tick == other.tick && Arc::ptr_eq(&self.queue, &other.queue)
+    }
+}
+
 impl Stamp {
     #[inline]
     pub(crate) fn is_completed(&self) -> bool {

@@ -4,6 +4,8 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 
+use cupric_ptx::specialise::BufferArgument;
+
 use super::Queue;
 use super::history::Availability;
 use super::{Allocation, PendingErrors, capture};
@@ -25,10 +27,14 @@ pub(crate) struct Access<'a> {
 }
 
 impl Access<'_> {
-    /// The offset of a kernel's buffer in the launch's arguments, and its size in bytes.
+    /// The access as one of a kernel's buffers.
     #[inline]
-    pub(crate) fn offset_and_size(&self) -> (usize, usize) {
-        (self.argument.into(), self.region.len)
+    pub(crate) fn as_argument(&self) -> BufferArgument {
+        BufferArgument {
+            offset: self.argument.into(),
+            bytes: self.region.len,
+            is_written: self.mode != Mode::Read,
+        }
     }
 }
 

@@ -42,6 +42,28 @@ mod plain {
     }
 }
 
+#[cupric::kernels(fmad)]
+mod doubled {
+    use cupric::kernel::*;
+
+    #[kernel]
+    pub(super) fn less_twice(t: Thread, x: &[f64], mut y: Out<f64>) {
+        for (i, y) in y.mine(&t) {
+            *y -= 2.0 * x[i];
+        }
+    }
+}
+
+#[test]
+fn doubling_fuses_though_llvm_writes_it_as_a_sum() -> Result<()> {
+    assert!(crate::ptx::entry(doubled::ptx(), "cupric_less_twice").contains("fma.rn.f64"));
+    let stream = stream();
+    let mut y = stream.upload(&[1.0, 0.1])?;
+    doubled::less_twice(stream.over(2), &stream.upload(&[0.25, 1e-3])?, &mut y)?;
+    assert_eq!(y.to_vec()?, [0.5, 0.1 - 2e-3]);
+    Ok(())
+}
+
 #[test]
 fn a_gpu_rounds_once_and_the_maths_functions_do_not_change() -> Result<()> {
     let (stream, mut random) = (stream(), fastrand::Rng::with_seed(1));

@@ -23,7 +23,8 @@ mod branches {
             if is_mine {
                 cells.set(0, round);
             }
-            t.barrier();
+            // In this form the build does not guess at a barrier, and must find it in the PTX.
+            Thread::barrier(&t);
             if is_mine {
                 cells.set(1, round);
             }

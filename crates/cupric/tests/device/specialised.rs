@@ -84,6 +84,41 @@ mod kernels {
             y.set(t.block_rank(), tile.get(0));
         }
     }
+
+    /// Sparse rows times a vector in constant memory, with `n[0]` as the last row's end.
+    #[kernel]
+    pub(super) fn sparse(
+        t: Thread,
+        columns: &[u8],
+        x: Constant<u32, 256>,
+        n: [usize; 2],
+        mut y: Out<u32>,
+    ) {
+        for (row, y) in y.mine(&t) {
+            let start = usize::from(columns[row]) % (n[0] + 1);
+            for &column in &columns[start..n[0]] {
+                *y = y.rotate_left(3) ^ x.get(usize::from(column) + n[1]);
+            }
+        }
+    }
+
+    #[kernel]
+    pub(super) fn median(t: Thread, x: In2<u16>, shift: usize, mut y: Out<u32>) {
+        for (i, y) in y.mine(&t) {
+            let mut window = [0; 9];
+            for (part, row) in window.chunks_mut(3).zip([x.row(0), x.row(1), x.row(2)]) {
+                part.copy_from_slice(&row[shift + i..][..3]);
+            }
+            for next in 1..9 {
+                for at in (1..=next).rev() {
+                    if window[at - 1] > window[at] {
+                        window.swap(at - 1, at);
+                    }
+                }
+            }
+            *y = window[4].into();
+        }
+    }
 }
 
 /// Runs a test in a process of its own, with this setting.
@@ -105,7 +140,7 @@ fn random_launch(stream: &Stream, seed: u64) -> Result<Vec<u32>> {
     let (small, missing) = (if offset < 9 { offset } else { 0 }, draw.usize(..3) / 2);
     let input = |len: usize| stream.upload(&random(len.saturating_sub(missing), seed));
     let (mut y, mut z) = (stream.filled(4 * len, 7)?, stream.filled(4 * len - 1, 7)?);
-    match seed % 4 {
+    match seed % 6 {
         0 => {
             let x = input(small + count.saturating_sub(1) * step + z.len())?;
             // Some launches have too few threads for one element each.
@@ -133,6 +168,19 @@ fn random_launch(stream: &Stream, seed: u64) -> Result<Vec<u32>> {
             );
             let (indices, n) = (stream.upload(&indices)?, [count, step % 2, offset]);
             kernels::gather(stream.grid(1, len), &x, &indices, n, &mut y)?;
+        }
+        3 => {
+            let bytes = random(y.len().max(step), seed);
+            let columns =
+                stream.upload(&Vec::from_iter(bytes.iter().map(|&word| word as u8 | 0xe0)))?;
+            let n = [step, if offset == 1 { 0 } else { offset }];
+            kernels::sparse(stream.over(y.len()), &columns, &input(256)?, n, &mut y)?;
+        }
+        4 => {
+            let columns = small + y.len() + 2 - missing;
+            let x = Vec::from_iter(random(3 * columns, seed).iter().map(|&word| word as u16));
+            let x = stream.upload(&x)?;
+            kernels::median(stream.over(y.len()), x.shaped(3, columns)?, offset, &mut y)?;
         }
         _ => {
             let threads = 1 << (count % 6);
@@ -273,7 +321,18 @@ fn a_graph_is_specialised_and_stays_right_when_it_changes() -> Result<()> {
         let (mut sums, stream) = (Sums::new()?, stream());
         let mut graph = Graph::new(stream.device())?;
         let node = graph.add(&[], || sums.launch(4))?;
-        until_specialised(|| graph.replay(&stream).and_then(|()| sums.check(4)))?;
+        let mut replay = || graph.replay(&stream).and_then(|()| sums.check(4));
+        until_specialised(&mut replay)?;
+        // The trial alternates between the two entries, and then keeps to one.
+        let modules = (0..60).map(|_| replay()).collect::<Result<Vec<_>>>()?;
+        assert!(
+            modules[..30].iter().any(|&one| one != modules[0]),
+            "{modules:?}"
+        );
+        assert!(
+            modules[40..].iter().all(|&one| one == modules[59]),
+            "{modules:?}"
+        );
 
         graph.rebind(&sums.x, &stream.filled(400, 2)?)?;
         graph.replay(&stream).and_then(|()| sums.check(8))?;

@@ -55,24 +55,32 @@ pub(crate) fn entry(seed: u64) -> String {
     let stores = each(VARIABLES, &|i| {
         format!("st.global.b64 [%out+{}], %v{i};\n", 16 + 8 * i)
     });
-    let zeros = each(4, &|i| format!("st.local.b64 [%frame+{}], 0;\n", 8 * i));
+    let zeros = each(4, &|i| {
+        format!(
+            "st.local.b64 [%frame+{0}], 0; st.shared.b64 [%own+{0}], 0;\n",
+            8 * i
+        )
+    });
     let failures = each(checks, &|i| {
         format!("fail{i}: st.global.b64 [%out], {i};\nexit;\n")
     });
     format!(
         ".version 8.0 .target sm_70 .address_size 64
+        .shared .align 16 .b8 tile[96];
         .visible .entry k(.param .u64 data, .param .u64 len, .param .u64 out,
             .param .u64 n0, .param .u64 n1, .param .u64 n2, .param .u64 n3) {{
         .local .align 8 .b8 frame[32];
-        .reg .b64 %data, %len, %out, %rank, %frame, %largest, %n<4>, %v<{VARIABLES}>, %d<{}>;
-        .reg .b32 %r<{0}>, %a, %b, %c;
-        .reg .b16 %h<{0}>;
+        .reg .b64 %spare, %threads, %data, %len, %out, %rank, %frame, %largest, %n<4>, %v<{VARIABLES}>, %d<{}>;
+        .reg .b32 %r<{0}>, %a, %b, %c, %own;
+        .reg .b16 %h<{0}>, %short;
         .reg .pred %p<{0}>;
         ld.param.b64 %data, [data]; ld.param.b64 %len, [len]; ld.param.b64 %out, [out];
         ld.param.b64 %n0, [n0]; ld.param.b64 %n1, [n1]; ld.param.b64 %n2, [n2]; ld.param.b64 %n3, [n3];
         mov.u32 %a, %ctaid.x; mov.u32 %b, %ntid.x; mov.u32 %c, %tid.x;
         mad.lo.s32 %a, %a, %b, %c; cvt.u64.u32 %rank, %a;
         mad.lo.s64 %out, %rank, {}, %out;
+        mov.u32 %a, %nctaid.x; mul.wide.u32 %threads, %a, %b;
+        mov.u32 %own, tile; mad.lo.s32 %own, %c, 32, %own; mov.b16 %short, 3;
         mov.b64 %frame, frame; mov.b64 %largest, 0;
         {starts}{zeros}{text}
         end: {stores} st.global.b64 [%out+8], %largest; ret;
@@ -115,6 +123,7 @@ impl Generator {
             return match self.random.u32(..6) {
                 0 | 1 if is_wild => self.variable(),
                 2 if is_wild => self.pick(&["%n2", "%n3"]).into(),
+                3 if is_wild => self.emit("%d", "cvt.u64.u16", &["%short"]),
                 _ => self.pick(&self.small.clone()),
             };
         }
@@ -210,11 +219,8 @@ impl Generator {
             &[&offset, &(1 << shift.parse::<u32>().unwrap()).to_string()],
         );
         self.line(format!("max.u64 %largest, %largest, {end};"));
-        self.emit(
-            "%d",
-            &format!("ld.global.nc.{ty}"),
-            &[&format!("[{address}]")],
-        )
+        let space = self.pick(&[".global.nc", ".global.nc", ".global", ""]);
+        self.emit("%d", &format!("ld{space}.{ty}"), &[&format!("[{address}]")])
     }
 
     /// The same small index, by way of a narrow sum that wraps.
@@ -238,7 +244,7 @@ impl Generator {
     fn statement(&mut self, depth: u32) {
         let (variable, size) = (self.variable(), self.random.u32(..3));
         let (kind, index) = (
-            self.random.u32(..if depth < 3 { 15 } else { 10 }),
+            self.random.u32(..if depth < 3 { 16 } else { 10 }),
             self.expression(size, false),
         );
         match kind {
@@ -270,24 +276,34 @@ impl Generator {
                 let index = self.emit("%d", "and.b64", &[&loaded, "63"]);
                 self.small.push(index);
             }
+            // The input's address is only part of this address in the output.
+            7 if self.random.u32(..8) == 0 => self.line(format!(
+                "st.global.b64 [%out+88], %data; ld.global.b64 {variable}, [%out+88];
+                sub.s64 {variable}, %out, {variable}; add.s64 {variable}, {variable}, %data;
+                ld.global.b64 %spare, [{variable}+88]; st.global.b64 [%out+88], %rank;
+                ld.global.b64 {variable}, [{variable}+88]; sub.s64 %spare, %spare, %data;
+                add.s64 {variable}, {variable}, %spare;"
+            )),
+            7 if self.random.u32(..4) == 0 => self.copy_bytes(),
+            7 if self.random.u32(..3) == 0 => self.store_parts(),
+            7 if self.random.bool() => {
+                let value = self.expression(size, true);
+                let value = self.emit("%h", "cvt.u16.u64", &[&value]);
+                let test = self.pick(&["lt.u16", "lt.s16", "eq.b16", "ge.u16"]);
+                let holds = self.emit("%p", &format!("setp.{test}"), &[&value, "%short"]);
+                self.line(format!("@!{holds} mov.b16 %short, {value};"));
+                self.line(format!("@{holds} cvt.s64.s16 {variable}, %short;"));
+            }
             7 => self.line(format!(
                 "st.global.b64 [%out+{}], {variable};",
                 64 + 8 * size
             )),
             8 => {
-                let (bits, store) = (self.pick(&[8, 32, 32, 64]), self.random.bool());
-                let index = self.emit("%d", "rem.u64", &[&index, &(256 / bits).to_string()]);
-                let address = self.emit(
-                    "%d",
-                    "mad.lo.s64",
-                    &[&index, &(bits / 8).to_string(), "%frame"],
-                );
-                let sign = self.pick(&["b", "s"]);
-                self.line(if store {
-                    format!("st.local.b{bits} [{address}], {variable};")
-                } else {
-                    format!("ld.local.{sign}{bits} {variable}, [{address}];")
-                });
+                for _ in 0..self.random.u32(1..6) {
+                    let constant = self.random.u32(..3).to_string();
+                    let index = self.pick(&[&index, &constant, &constant, &constant]);
+                    self.array_access(index);
+                }
             }
             9 => {
                 let [a, b] = [size, 0].map(|depth| self.condition(depth));
@@ -305,8 +321,92 @@ impl Generator {
                 }
                 self.line(format!("{end}:"));
             }
+            12 if depth == 0 => self.stride_over_grid(),
             _ => self.repeat(depth, &index),
         }
+    }
+
+    /// Loads or stores an element of the thread's own array, in local or shared memory.
+    fn array_access(&mut self, index: &str) {
+        let variable = self.variable();
+        let (bits, store) = (self.pick(&[8, 32, 64, 64]), self.random.bool());
+        let index = self.emit("%d", "rem.u64", &[index, &(256 / bits).to_string()]);
+        let (space, size) = (
+            self.pick(&["local", "local", "shared"]),
+            (bits / 8).to_string(),
+        );
+        let address = if space == "local" {
+            self.emit("%d", "mad.lo.s64", &[&index, &size, "%frame"])
+        } else {
+            let index = self.emit("%r", "cvt.u32.u64", &[&index]);
+            let index = self.emit("%r", "sub.s32", &[&(256 / bits - 1).to_string(), &index]);
+            self.emit("%r", "mad.lo.s32", &[&index, &size, "%own"])
+        };
+        let sign = self.pick(&["b", "s"]);
+        self.line(if store {
+            format!("st.{space}.b{bits} [{address}], {variable};")
+        } else {
+            format!("ld.{space}.{sign}{bits} {variable}, [{address}];")
+        });
+    }
+
+    /// Emits LLVM's loop for a copy, between the frame and the last words of the output.
+    fn copy_bytes(&mut self) {
+        let (head, len) = (self.name("L"), self.pick(&[8, 12, 15, 16]));
+        let index = self.emit("%d", "mov.b64", &["0"]);
+        self.line(format!("{head}:"));
+        let [from, to] = [(); 2].map(|()| {
+            let (space, start, first) =
+                self.pick(&[("local", "%frame", 0), ("global", "%out", 96)]);
+            let address = self.emit("%d", "add.s64", &[start, &index]);
+            (
+                space,
+                format!("[{address}+{}]", first + self.pick(&[0, 0, 1, 4, 8, 16])),
+            )
+        });
+        let byte = self.emit("%h", &format!("ld.{}.b8", from.0), &[&from.1]);
+        self.line(format!(
+            "st.{}.b8 {}, {byte};\nadd.s64 {index}, {index}, 1;",
+            to.0, to.1
+        ));
+        let goes_on = self.emit("%p", "setp.lt.u64", &[&index, &len.to_string()]);
+        self.line(format!("@{goes_on} bra {head};"));
+    }
+
+    /// Stores neighbouring bytes or halves in any order, and sometimes reads one back in between.
+    fn store_parts(&mut self) {
+        let (size, first) = (self.pick(&[1, 1, 2]), 96 + 2 * self.random.u32(..4));
+        let mut offsets = Vec::from_iter((0..7).map(|at| first + size * (at % 6)));
+        self.random.shuffle(&mut offsets);
+        for offset in offsets {
+            let (value, variable) = (self.expression(0, true), self.variable());
+            let value = self.emit("%h", "cvt.u16.u64", &[&value]);
+            self.line(format!("st.global.b{} [%out+{offset}], {value};", 8 * size));
+            if self.random.u32(..8) == 0 {
+                self.line(format!("ld.global.b64 {variable}, [%out+96];"));
+            }
+        }
+    }
+
+    /// Emits a grid-stride loop, whose step is sometimes just short of the launch's threads.
+    fn stride_over_grid(&mut self) {
+        let ([head, end], len) = (
+            ["L"; 2].map(|one| self.name(one)),
+            self.pick(&["%n0", "%n1"]),
+        );
+        let index = self.emit("%d", "mov.b64", &["%rank"]);
+        self.line(format!("{head}:"));
+        let is_over = self.emit("%p", "setp.ge.u64", &[&index, len]);
+        self.line(format!("@{is_over} bra {end};"));
+        self.small.push(index.clone());
+        self.statements(2);
+        self.small.pop();
+        let (step, variable) = (self.pick(&["0", "0", "1", "-1"]), self.variable());
+        let step = self.emit("%d", "add.s64", &["%threads", step]);
+        self.line(format!("mad.lo.s64 {variable}, {variable}, 3, {index};"));
+        self.line(format!(
+            "add.s64 {index}, {index}, {step};\nbra.uni {head};\n{end}:"
+        ));
     }
 
     /// Emits a loop in one of LLVM's forms.
@@ -389,6 +489,13 @@ impl Generator {
             String::new()
         };
         let variable = self.variable();
+        // A `continue` gives the loop a second edge back.
+        if !is_rotated && self.random.bool() {
+            let continues = self.condition(0);
+            self.line(format!(
+                "@{continues} bra {head};\nadd.s64 {variable}, {variable}, 1;"
+            ));
+        }
         self.line(format!(
             "{guard} bra {head};\n{end}:\nadd.s64 {variable}, {variable}, {other};"
         ));

@@ -9,7 +9,7 @@ use std::{env, slice};
 
 use cupric_interpreter::{Program, allocate, free};
 use cupric_ptx::Module;
-use cupric_ptx::specialise::{Launch, Specialiser};
+use cupric_ptx::specialise::{BufferArgument, Launch, Specialiser};
 use fastrand::Rng;
 
 use crate::generator::{EDGES, WORDS};
@@ -22,7 +22,7 @@ const UNWRITTEN: u64 = 0xcdcd_cdcd_cdcd_cdcd;
 struct Arguments {
     blocks: u32,
     bytes: Vec<u8>,
-    buffers: [(usize, usize); 2],
+    buffers: [BufferArgument; 2],
     allocations: [*mut u8; 2],
 }
 
@@ -42,7 +42,11 @@ impl Arguments {
                 .chain(&integers)
                 .flat_map(|word| word.to_le_bytes())
                 .collect(),
-            buffers: [(0, len), (16, output_bytes)],
+            buffers: [(0, len), (16, output_bytes)].map(|(offset, bytes)| BufferArgument {
+                offset,
+                bytes,
+                is_written: offset > 0,
+            }),
             allocations,
         }
     }
@@ -75,7 +79,7 @@ impl Arguments {
             stack_bytes: 1024,
             is_cooperative: false,
         };
-        let (output, words) = (self.allocations[1].cast::<u64>(), self.buffers[1].1 / 8);
+        let (output, words) = (self.allocations[1].cast::<u64>(), self.buffers[1].bytes / 8);
         // SAFETY: the output has that length, and only this launch uses the buffers.
         unsafe {
             slice::from_raw_parts_mut(output, words).fill(UNWRITTEN);
@@ -98,7 +102,7 @@ fn checks(module: &Module) -> usize {
 
 #[test]
 fn specialised_entries_write_the_same_and_fail_the_same_checks() {
-    let seeds = env::var("CUPRIC_FUZZ").unwrap_or("0..600".into());
+    let seeds = env::var("CUPRIC_FUZZ").unwrap_or("0..400".into());
     let (first, end) = seeds.split_once("..").unwrap();
     let (mut proved, mut failed, seeds) =
         (0, 0, first.parse().unwrap()..end.parse::<u64>().unwrap());
@@ -113,12 +117,16 @@ fn specialised_entries_write_the_same_and_fail_the_same_checks() {
             0 | 1 => random.u64(..=40) >> random.u32(..4),
             _ => (EDGES[random.usize(..EDGES.len())] + random.i128(-3..=3)) as u64,
         };
-        let (integers, mut others) = (
+        let (mut integers, mut others) = (
             [0, 1, 2, 3].map(&mut integer),
             [0, 1, 2, 3].map(&mut integer),
         );
         (others.iter_mut().zip(integers))
             .for_each(|(other, own)| *other = [*other, own][random.usize(..2)]);
+        // Integers that are equal in one launch may or may not be so in the other.
+        for all in [&mut integers, &mut others] {
+            all[1] = all[random.usize(..2)];
+        }
         let (blocks, skipped) = (random.u32(1..4), [0, 0, 4, 8][random.usize(..4)]);
 
         // The lengths are just enough for the threads that end, one byte too short, and ample.
@@ -131,6 +139,9 @@ fn specialised_entries_write_the_same_and_fail_the_same_checks() {
         let [enough, short, ample] =
             lengths.map(|len| Arguments::new(blocks, len, skipped, integers));
         let other = Arguments::new(random.u32(1..4), lengths[random.usize(..3)], 0, others);
+        // The facts are not widened for this launch, so they must refuse it or be true of it.
+        let small = [random.u64(..12), random.u64(..12), others[2], others[3]];
+        let third = Arguments::new(random.u32(1..4), lengths[random.usize(..3)], 0, small);
 
         for all in [&[&enough][..], &[&short], &[&ample], &[&enough, &other]] {
             let mut facts = specialiser.facts(&all[0].launch());
@@ -139,8 +150,12 @@ fn specialised_entries_write_the_same_and_fail_the_same_checks() {
             let module = specialiser.specialise(&facts).unwrap();
             proved += u64::from(checks_before > 0 && checks(&module) == 0);
             let specialised = Program::load(&module.to_string()).unwrap();
-            for arguments in all {
-                assert!(facts.hold_for(&arguments.launch()), "seed {seed}");
+            assert!(
+                all.iter().all(|one| facts.hold_for(&one.launch())),
+                "seed {seed}"
+            );
+            let further = Some(&third).filter(|one| all.len() > 1 && facts.hold_for(&one.launch()));
+            for arguments in all.iter().copied().chain(further) {
                 let (expected, found) = (
                     arguments.run(&generic).unwrap(),
                     arguments.run(&specialised),

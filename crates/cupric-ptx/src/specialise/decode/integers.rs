@@ -47,7 +47,7 @@ impl Decoder<'_> {
         let mut source = |at: usize, bits| self.operand(sources.get(at)?, bits);
         let op = match (words, sources.len()) {
             // Global memory has the same addresses in the generic space.
-            (["mov"] | ["cvta", "to", "global"], 1) => return Some(a),
+            (["mov"] | ["cvta", "to", "global"] | ["cvta", "global"], 1) => return Some(a),
             (["not"], 1) => return Some(self.not(a)),
             (["neg"], 1) => return Some(self.compute(Int::Sub, bits, &[zero, a])),
             (["selp"], 3) => {
@@ -78,6 +78,18 @@ impl Decoder<'_> {
                     self.code.constant(32, start),
                     self.code.constant(bits, (1i128 << len) - 1),
                 );
+                let shifted = self.compute(Int::Shr(Unsigned), bits, &[a, start]);
+                return Some(self.compute(Int::And, bits, &[shifted, mask]));
+            }
+            // With these selectors, `prmt` takes one byte of its first operand and zeros.
+            (["prmt"], 3) => {
+                let (Operand::Integer(0), &Operand::Integer(selector @ 0x7770..=0x7773)) =
+                    (&sources[1], &sources[2])
+                else {
+                    return None;
+                };
+                let [start, mask] =
+                    [8 * (selector & 3), 0xff].map(|value| self.code.constant(32, value));
                 let shifted = self.compute(Int::Shr(Unsigned), bits, &[a, start]);
                 return Some(self.compute(Int::And, bits, &[shifted, mask]));
             }

@@ -6,7 +6,7 @@ mod others;
 use std::collections::{HashMap, HashSet};
 
 use super::Facts;
-use super::ir::{Block, Code, Edge, Effect, Inst, Int, Other, Value};
+use super::ir::{Block, Code, Edge, Effect, Inst, Int, Other, Table, Unrolling, Value};
 use super::ssa;
 use crate::analysis::{Binding, FlowGraph, Scopes};
 use crate::{Function, Instruction, Module, Operand, Space, Statement, Type, Variable};
@@ -16,6 +16,8 @@ const ENDINGS: [&str; 3] = ["ret", "exit", "trap"];
 struct Decoder<'a> {
     entry: &'a Function,
     facts: Option<&'a Facts>,
+    /// Whether a function other than the entry has a barrier or a warp operation.
+    has_other_barriers: bool,
     scopes: Scopes<'a>,
     registers: HashMap<Binding, Value>,
     code: Code,
@@ -31,6 +33,8 @@ pub(super) fn decode(module: &Module, entry: &Function, facts: Option<&Facts>) -
     let mut decoder = Decoder {
         entry,
         facts,
+        has_other_barriers: (module.functions().filter(|one| !one.is_entry))
+            .any(|one| one.instructions().any(Instruction::is_convergent)),
         scopes: Scopes::of(body),
         registers: HashMap::new(),
         code: Code::default(),
@@ -38,6 +42,7 @@ pub(super) fn decode(module: &Module, entry: &Function, facts: Option<&Facts>) -
         insts: Vec::new(),
     };
     decoder.code.tables = module.variables().filter_map(table).collect();
+    decoder.code.covered = facts.map(Facts::covered).unwrap_or_default();
     let (kept, mut line) = (call_scopes(body, &graph)?, None);
     // Block `i` of the graph becomes block `i + 1`, so that no edge leads to the start.
     decoder.code.blocks = vec![Block::default(); graph.blocks.len() + 1];
@@ -73,7 +78,7 @@ pub(super) fn decode(module: &Module, entry: &Function, facts: Option<&Facts>) -
                     decoder.code.lines.push(loc.clone());
                 }
                 Statement::Directive(directive) => match (&*directive.name, &*directive.text) {
-                    ("pragma", "\"nounroll\";") => block.is_rolled = true,
+                    ("pragma", "\"nounroll\";") => block.unrolling = Unrolling::Forbidden,
                     ("branchtargets", _) => {}
                     _ => return None,
                 },
@@ -120,8 +125,7 @@ fn call_scopes(body: &[Statement], graph: &FlowGraph) -> Option<HashSet<usize>> 
     Some(kept)
 }
 
-/// The name and the bytes of a global variable that holds no address.
-fn table(variable: &Variable) -> Option<(String, Vec<u8>)> {
+fn table(variable: &Variable) -> Option<Table> {
     let (Space::Global, Some(Operand::Vector(elements))) = (variable.space, &variable.initializer)
     else {
         return None;
@@ -134,7 +138,11 @@ fn table(variable: &Variable) -> Option<(String, Vec<u8>)> {
         bytes.extend(&value.to_le_bytes()[..variable.ty.size()]);
     }
     bytes.resize(variable.size(), 0);
-    (!variable.ty.is_float()).then(|| (variable.name.clone(), bytes))
+    (!variable.ty.is_float()).then(|| Table {
+        name: variable.name.clone(),
+        bytes,
+        alignment: variable.alignment() as u64,
+    })
 }
 
 fn bits_of(ty: Type) -> u32 {

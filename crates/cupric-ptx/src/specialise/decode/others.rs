@@ -36,7 +36,7 @@ fn effect(instruction: &Instruction) -> Option<Effect> {
         // `ptxas` may fuse these, and might choose differently in the two entries.
         "add" | "sub" | "mul" if is_float && !is_rounded => return None,
         _ if instruction.is_arithmetic() => Effect::Pure,
-        "ld" if instruction.is("ld.global.nc") => Effect::ReadOnly,
+        "ld" if instruction.is("ld.global.nc") || instruction.is("ld.const") => Effect::ReadOnly,
         "ld" | "st" | "atom" | "red" | "fence" | "membar" | "nanosleep" | "prefetch" => {
             Effect::Ordered
         }
@@ -51,6 +51,10 @@ impl Decoder<'_> {
     pub(super) fn other(&mut self, instruction: &Instruction, guard: Option<Value>) -> Option<()> {
         if let Some(loads) = self.argument_loads(instruction) {
             return loads.iter().try_for_each(|load| self.other(load, guard));
+        }
+        if let Some(better) = (self.warp_barrier(instruction)).or(self.equal_argument(instruction))
+        {
+            return self.other(&better, guard);
         }
         let mut effect = effect(instruction)?;
         let mut template = Instruction::new(&instruction.opcode, instruction.operands.clone());
@@ -68,8 +72,7 @@ impl Decoder<'_> {
                     .or_else(|| self.table_address(instruction, base))
             {
                 (operands.is_empty()).then_some(())?;
-                access = access_of(instruction)
-                    .filter(|_| guard.is_none() && self.code.bits(base) == 64);
+                access = access_of(instruction).filter(|_| guard.is_none());
                 (operands, offset, *operand) = (vec![base], by, Operand::address(HOLE, 0));
             } else {
                 let stored = access.filter(|_| instruction.is("st"));
@@ -120,6 +123,14 @@ impl Decoder<'_> {
         Some(())
     }
 
+    /// The cheaper form of a barrier in a block that is one warp. It would not meet a barrier in a
+    /// function that the entry calls.
+    fn warp_barrier(&self, barrier: &Instruction) -> Option<Instruction> {
+        let threads = self.facts.filter(|_| !self.has_other_barriers)?.block().0;
+        (barrier.opcode == "barrier.sync" && barrier.operands.len() == 1 && threads <= 32)
+            .then(|| Instruction::new("bar.warp.sync", [((1i64 << threads) - 1).into()]))
+    }
+
     /// Replaces each register in an operand by a hole, and adds it to `values`. If `literal_bits` is
     /// given, literals are replaced too.
     fn make_holes(
@@ -151,7 +162,7 @@ impl Decoder<'_> {
     }
 
     fn table_named(&self, name: &Operand) -> Option<usize> {
-        (self.code.tables.iter()).position(|table| Some(&*table.0) == name.name())
+        (self.code.tables.iter()).position(|table| Some(&*table.name) == name.name())
     }
 
     /// Puts into a register the address of a table that a load names.
@@ -185,6 +196,23 @@ impl Decoder<'_> {
             .iter()
             .zip(self.entry.parameter_offsets());
         Some(all.find(|one| one.0.name == name)?.1 + usize::try_from(offset).ok()?)
+    }
+
+    /// A load of the first argument that always equals the loaded one, so that the two share their
+    /// comparisons.
+    fn equal_argument(&self, load: &Instruction) -> Option<Instruction> {
+        let place = (self.argument_at(load)?, load.types().next()?.size());
+        let mut integers = self.facts?.integers.iter().filter(|one| one.varies());
+        let first = integers
+            .find(|one| (one.offset, one.size) == place)?
+            .first_equal;
+        let all = (self.entry.parameters.iter()).zip(self.entry.parameter_offsets());
+        let (parameter, start) = all.filter(|one| one.1 <= first && first < place.0).last()?;
+        let address = Operand::address(&*parameter.name, (first - start) as i64);
+        Some(Instruction::new(
+            &load.opcode,
+            [load.operands[0].clone(), address],
+        ))
     }
 
     /// A vector load of arguments as one load for each, so that each can become a constant.
@@ -239,7 +267,11 @@ impl Decoder<'_> {
                 (None, (bits == 64).then_some(Source::Table(table)))
             }
             ("mov", [Operand::Name(name)]) if bits == 32 => {
-                (self.special_register(name).and_then(between), None)
+                let axis = ["%nctaid.x", "%nctaid.y"]
+                    .iter()
+                    .position(|one| one == name);
+                let source = axis.map(|axis| Source::Blocks { axis });
+                (self.special_register(name).and_then(between), source)
             }
             _ => (None, None),
         }
@@ -254,18 +286,22 @@ impl Decoder<'_> {
                 Some(range),
                 Source::Buffer {
                     bytes: buffer.min_bytes,
+                    is_written: buffer.is_written,
                 },
             );
         }
         let mut integers = self.facts.iter().flat_map(|facts| &facts.integers);
         let range = integers.find(|integer| (integer.offset, integer.size) == (offset, size));
-        let range = range.map(|one| {
-            Range::new(
-                bits,
-                (*one.values.start()).into(),
-                (*one.values.end()).into(),
-                1,
-            )
+        let range = range.zip(self.facts).map(|(one, facts)| {
+            let covering = self
+                .code
+                .covered
+                .iter()
+                .filter(|one| one.0 == (offset, size));
+            let threads = covering
+                .map(|&(_, axis, each)| u64::from(*facts.grid[axis].end()) * u64::from(each));
+            let max = threads.fold(*one.values.end(), u64::min);
+            Range::new(bits, (*one.values.start()).into(), max.into(), 1)
         });
         (range, Source::Argument { offset, size })
     }
@@ -289,15 +325,10 @@ impl Decoder<'_> {
 }
 
 fn access_of(instruction: &Instruction) -> Option<Access> {
-    let is_other_space = |word: &str| {
-        ["shared", "param", "const"]
-            .iter()
-            .any(|space| word.starts_with(space))
-    };
     let count = instruction
         .modifiers()
         .find_map(|word| word.strip_prefix('v')?.parse().ok());
-    (!instruction.modifiers().any(is_other_space)).then_some(Access {
+    (!instruction.has("param")).then_some(Access {
         size: instruction.types().last()?.size(),
         count: count.unwrap_or(1),
     })

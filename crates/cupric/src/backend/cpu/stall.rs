@@ -88,10 +88,14 @@ impl<'a> Stall<'a> {
 
     fn digest_buffers(&self) -> u64 {
         let launch = &self.run.launch;
-        let buffers = launch.written.iter().map(|&(argument, bytes)| {
-            let start = word_at(&launch.arguments, argument) as usize;
-            start..start + bytes
-        });
+        let buffers = launch
+            .buffers
+            .iter()
+            .filter(|one| one.is_written)
+            .map(|buffer| {
+                let start = word_at(&launch.arguments, buffer.offset) as usize;
+                start..start + buffer.bytes
+            });
         // SAFETY: a launch's buffers are valid while it runs.
         unsafe { digest(buffers) }
     }

@@ -2,10 +2,10 @@
 
 use std::sync::PoisonError;
 
-use cupric_sys::driver::Driver;
+use cupric_sys::driver::{CUmod_st, Driver};
 
 use super::event::untimed;
-use super::{Context, Stream, module};
+use super::{Context, Handle, Stream, module};
 use crate::Result;
 use crate::command::{KernelLaunch, word_at};
 use crate::process::lock;
@@ -28,31 +28,34 @@ impl Stream {
         }
     }
 
+    /// Fills the constants of a specialised entry's module, or else of the kernel's own.
+    ///
     /// # Safety
     /// The launch's buffers are valid, and the call is inside `with_constants` or a graph capture.
     pub(super) unsafe fn copy_constants(
         &self,
         driver: &Driver,
         launch: &KernelLaunch,
+        specialised: Option<Handle<CUmod_st>>,
     ) -> Result<()> {
         let (ptx, entry) = (
             launch.kernel.module.ptx.unwrap_or_default(),
             launch.kernel.entry,
         );
-        for (index, &(argument, bytes)) in launch
+        for (index, constant) in launch
             .constants
             .iter()
             .enumerate()
-            .filter(|(_, (_, bytes))| *bytes > 0)
+            .filter(|(_, constant)| constant.bytes > 0)
         {
             let (to, _) = module::global(
                 driver,
-                self.context.module(ptx)?,
+                specialised.map_or_else(|| self.context.module(ptx), Ok)?,
                 &format!("constant{index}_{entry}"),
             )?;
-            let from = word_at(&launch.arguments, argument);
+            let from = word_at(&launch.arguments, constant.offset);
             // SAFETY: the caller's promise, and the launch has checked that the bytes fit.
-            unsafe { call!(driver.cuMemcpyAsync(to, from, bytes, self.raw.0)) }?;
+            unsafe { call!(driver.cuMemcpyAsync(to, from, constant.bytes, self.raw.0)) }?;
         }
         Ok(())
     }

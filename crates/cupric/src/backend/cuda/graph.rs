@@ -13,7 +13,7 @@ use cupric_sys::driver::{
     CUstreamUpdateCaptureDependencies_flags, Driver,
 };
 
-use super::specialised::GraphEntries;
+use super::specialised::{GraphEntries, Need};
 use super::status::is;
 use super::{Context, Handle, Stream, output};
 use crate::Result;
@@ -58,7 +58,7 @@ pub(crate) fn between_captures<R>(call: impl FnOnce() -> R) -> R {
 pub(crate) struct Graph {
     context: Arc<Context>,
     raw: Handle<CUgraphExec_st>,
-    entries: GraphEntries,
+    pub(crate) entries: GraphEntries,
 }
 
 struct Template<'a>(&'a Context, Handle<CUgraph_st>);
@@ -74,10 +74,11 @@ impl Graph {
         context: &Arc<Context>,
         steps: &[(Command, Vec<usize>)],
         old: Option<Self>,
+        entries: GraphEntries,
     ) -> Result<Self> {
         // Use a private stream, so that `Device::synchronize` cannot wait on it while it captures.
         let (mut stream, driver) = (Stream::new(context, 0)?, context.bind()?);
-        stream.graph = Some(Mutex::default());
+        stream.graph = Some(Mutex::new(entries));
         let stream = &stream;
         let is_broken = |error: &_| is(error, CUresult::ERROR_STREAM_CAPTURE_INVALIDATED);
         let mut attempt = 1;
@@ -98,7 +99,7 @@ impl Graph {
                 output(|result| call!(driver.cuGraphExecUpdate_v2(old.raw.0, template.1.0, result)))
             };
             if let Some(mut updated) = old.filter(|old| update(old).is_ok()) {
-                updated.entries = entries;
+                std::mem::replace(&mut updated.entries, entries).abandon_trial(&driver);
                 return Ok(updated);
             }
             let raw =
@@ -111,10 +112,9 @@ impl Graph {
         }
     }
 
-    /// Counts a replay. Returns whether the graph should be built again, for specialised entries
-    /// that have been added or dropped since.
+    /// Counts a replay.
     #[inline]
-    pub(crate) fn note_replay(&self) -> bool {
+    pub(crate) fn note_replay(&self) -> Option<Need> {
         self.entries.note_replay(&self.context)
     }
 
@@ -209,8 +209,10 @@ impl Drop for Template<'_> {
 
 impl Drop for Graph {
     fn drop(&mut self) {
-        // SAFETY: the graph is ours. The driver lets its queued replays finish.
-        self.context
-            .release(|driver| unsafe { call!(driver.cuGraphExecDestroy(self.raw.0)) });
+        self.context.release(|driver| {
+            self.entries.abandon_trial(driver);
+            // SAFETY: the graph is ours. The driver lets its queued replays finish.
+            unsafe { call!(driver.cuGraphExecDestroy(self.raw.0)) }
+        });
     }
 }

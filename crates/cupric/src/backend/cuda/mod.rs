@@ -47,6 +47,7 @@ pub(crate) use kernels::{Dispatch, MIN_WIDE_ELEMENTS};
 pub(crate) use memory::Memory;
 pub(crate) use module::Module;
 pub(crate) use pool::Pool;
+pub(crate) use specialised::{GraphEntries, Need};
 #[cfg(feature = "fft")]
 pub(crate) use spectrum::Bins;
 pub(crate) use staging::{CHUNK_BYTES, release_chunks, with_chunk};

@@ -152,10 +152,13 @@ impl Stream {
             match *command {
                 Command::Nothing => Ok(()),
                 Command::Kernel(ref kernel) => {
-                    self.copy_constants(driver, kernel)?;
                     let each = |run: &dyn Fn(Dispatch<'_>) -> Result<()>| {
+                        let run = |dispatch: Dispatch<'_>, module| {
+                            self.copy_constants(driver, kernel, module)?;
+                            run(dispatch)
+                        };
                         Dispatch::each_of(kernel, |dispatch| {
-                            self.specialised(kernel.kernel, dispatch, &kernel.buffers, run)
+                            self.specialised(kernel.kernel, dispatch, &kernel.buffers, &run)
                         })
                     };
                     if kernel.start == Start::Usual && kernel.kernel.maps == 0 {

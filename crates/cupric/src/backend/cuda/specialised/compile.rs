@@ -1,7 +1,7 @@
 //! Makes and loads variants, off the launching thread.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::atomic::Ordering::Release;
+use std::sync::atomic::Ordering::{Relaxed, Release};
 use std::sync::{Arc, LazyLock, Weak};
 
 use cupric_ptx::Module;
@@ -12,7 +12,7 @@ use cupric_sys::driver::{CUfunc_st, CUfunction_attribute, CUmod_st, CUstreamCapt
 use super::super::{Context, Function, Handle, module};
 use super::policy::{Choice, MAX_VARIANTS, Samples};
 use super::trial::Trial;
-use super::{Entry, State, Variant, exit};
+use super::{Entry, Variant, exit};
 use crate::Result;
 use crate::process::{Threads, lock};
 
@@ -20,27 +20,20 @@ use crate::process::{Threads, lock};
 static COMPILER: LazyLock<Threads> = LazyLock::new(|| Threads::new("cupric-specialise", 1));
 
 impl Entry {
-    /// Has the samples reviewed in the background, if that is due.
-    #[inline]
-    pub(super) fn review_if_due(self: &Arc<Self>, state: &mut State, context: &Arc<Context>) {
-        if state
-            .samples
-            .as_ref()
-            .is_some_and(|samples| samples.is_review_due())
-        {
-            self.start_review(state, context);
-        }
-    }
-
+    /// Keeps a launch, and has the samples reviewed in the background if that is due.
     #[cold]
-    fn start_review(self: &Arc<Self>, state: &mut State, context: &Arc<Context>) {
-        let (entry, context, samples) =
-            (self.clone(), Arc::downgrade(context), state.samples.take());
+    pub(super) fn add_sample(self: &Arc<Self>, context: &Arc<Context>, launch: &Launch<'_>) {
+        let Some(samples) = lock(&self.samples).take_if(|samples| samples.add(launch)) else {
+            return;
+        };
+        let (entry, context) = (self.clone(), Arc::downgrade(context));
         let review = move || {
             // If the specialiser refuses the entry or panics, nothing more is sampled.
-            let review = AssertUnwindSafe(|| entry.review(&context, samples?));
+            let review = AssertUnwindSafe(|| entry.review(&context, samples));
             let samples = catch_unwind(review).unwrap_or_default();
-            lock(&entry.state).samples = samples;
+            let pause = samples.as_ref().map_or(usize::MAX, Samples::pause);
+            entry.pause.store(pause, Relaxed);
+            *lock(&entry.samples) = samples;
             entry.is_busy.store(false, Release);
         };
         exit::watch();
@@ -53,18 +46,17 @@ impl Entry {
     /// Adds the variants that the samples call for. Returns the samples to go on with, if any.
     fn review(&self, context: &Weak<Context>, mut samples: Samples) -> Option<Samples> {
         let specialiser = self.specialiser().filter(|_| context.strong_count() > 0)?;
-        let known = Vec::from_iter(
-            lock(&self.state)
-                .variants
-                .iter()
-                .map(|one| one.choice.clone()),
-        );
+        let known = Vec::from_iter(self.variants().map(|variant| Choice {
+            facts: variant.facts.clone(),
+            is_exact: variant.is_exact,
+            is_used: variant.is_used.load(Relaxed),
+        }));
         let chosen = samples.review(&known, |launch| specialiser.facts(launch));
         let has_room = known.len() + chosen.len() < MAX_VARIANTS;
         for choice in chosen {
             let ptx = specialiser.specialise(&choice.facts)?;
             let context = context.upgrade()?;
-            let load = || self.add(&context, choice, &ptx, Some(Trial::default()));
+            let load = || self.add(&context, choice, &ptx, true);
             if let Err(error) = exit::unless_exiting(load)? {
                 tracing::debug!("kernel `{}` was not specialised: {error}", self.kernel.name);
                 return None;
@@ -73,14 +65,21 @@ impl Entry {
         has_room.then_some(samples)
     }
 
-    /// Adds a variant for a launch's exact facts, on this thread.
+    /// Adds a variant for a launch's exact facts on this thread, unless one suits it or there is no room.
+    #[cold]
     pub(super) fn add_now(&self, context: &Arc<Context>, launch: &Launch<'_>) -> Result<()> {
-        let made = self.specialiser().and_then(|specialiser| {
-            let facts = specialiser.facts(launch);
-            Some((specialiser.specialise(&facts)?, Choice::new(facts, true)))
-        });
+        // Nothing is sampled in this mode, so the lock only makes threads add one at a time.
+        let _alone = lock(&self.samples);
+        let is_due = self.find(launch).is_none() && self.variants().count() < self.variants.len();
+        let made = self
+            .specialiser()
+            .filter(|_| is_due)
+            .and_then(|specialiser| {
+                let facts = specialiser.facts(launch);
+                Some((specialiser.specialise(&facts)?, Choice::new(facts, true)))
+            });
         made.map_or(Ok(()), |(ptx, choice)| {
-            self.add(context, choice, &ptx, None)
+            self.add(context, choice, &ptx, false)
         })
     }
 
@@ -94,20 +93,26 @@ impl Entry {
         context: &Arc<Context>,
         choice: Choice,
         ptx: &Module,
-        trial: Option<Trial>,
+        has_trial: bool,
     ) -> Result<()> {
         let driver = context.bind()?;
         let (module, function) = outside_captures(&driver, || {
             let module = module::load(&driver, ptx.to_string().as_bytes())?;
             Result::Ok((module, self.prepare(context, module, &choice.facts)))
         })?;
+        let (usable, trial) = (function.as_ref().ok().copied().flatten(), Trial::default());
+        if usable.is_none() || !has_trial {
+            _ = trial.is_won.set(usable.is_some());
+        }
         let variant = Variant {
-            choice,
+            facts: choice.facts,
+            is_exact: choice.is_exact,
+            is_used: false.into(),
             module,
-            function: function.as_ref().ok().copied().flatten(),
+            function: usable.unwrap_or(self.generic),
             trial,
         };
-        lock(&self.state).variants.push(variant);
+        _ = self.variants[self.variants().count()].set(Box::new(variant));
         self.version.fetch_add(1, Release);
         tracing::debug!(
             "kernel `{}` has a new specialised entry, with these checks in its loops: {:?}",

@@ -1,49 +1,35 @@
 //! Chooses the entry for each launch.
 
-use std::sync::atomic::Ordering::Acquire;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
-use cupric_ptx::specialise::Launch;
-use cupric_sys::driver::{CUstreamCaptureStatus, Driver};
+use cupric_ptx::specialise::{BufferArgument, Launch};
+use cupric_sys::driver::CUmod_st;
 
-use super::super::{Dispatch, Stream, output};
-use super::Mode;
-use super::trial::Events;
+use super::super::{Context, Dispatch, Handle, Stream};
+use super::{Entry, Mode, Variant};
 use crate::Result;
 use crate::command::Kernel;
 use crate::process::lock;
 
-/// The most variants of one entry when each launch waits for its own.
-const MAX_EAGER_VARIANTS: usize = 1024;
+/// Issues a launch. It is given the function's module, unless that is the kernel's own.
+type Run<'a> = &'a dyn Fn(Dispatch<'_>, Option<Handle<CUmod_st>>) -> Result<()>;
 
 impl Stream {
-    #[cold]
-    fn may_be_capturing(&self) -> bool {
-        let ask = |driver: &Driver| {
-            // SAFETY: the stream is alive, and the pointer is valid for one write.
-            output(|status| unsafe { call!(driver.cuStreamIsCapturing(self.raw.0, status)) })
-        };
-        self.graph.is_some()
-            || !matches!(
-                self.context.bind().and_then(|driver| ask(&driver)),
-                Ok(CUstreamCaptureStatus::NONE)
-            )
-    }
-
     /// Calls `run` with the dispatch of a kernel's generic entry, or of a variant that does the same.
     ///
     /// # Safety
-    /// `buffers` has the offset of each buffer's address in the arguments, and its true size.
+    /// `buffers` truly describes the buffers that the arguments point to.
     #[inline(never)]
     pub(crate) unsafe fn specialised(
         &self,
         kernel: &'static Kernel,
         dispatch: Dispatch<'_>,
-        buffers: &[(usize, usize)],
-        run: &dyn Fn(Dispatch<'_>) -> Result<()>,
+        buffers: &[BufferArgument],
+        run: Run<'_>,
     ) -> Result<()> {
-        let context = &self.context;
-        let Some(entry) = context.specialised_entry(kernel, dispatch.function) else {
-            return run(dispatch);
+        let Some(entry) = self.context.specialised_entry(kernel, dispatch.function) else {
+            return run(dispatch, None);
         };
         let launch = Launch {
             grid: dispatch.grid,
@@ -52,56 +38,64 @@ impl Stream {
             arguments: dispatch.arguments,
             buffers,
         };
-        if context.specialising == Mode::Eager {
-            let mut state = lock(&entry.state);
-            if state.find(&launch).is_none() && state.variants.len() < MAX_EAGER_VARIANTS {
-                drop(state);
-                entry.add_now(context, &launch)?;
-            }
+        if self.context.specialising == Mode::Eager {
+            entry.add_now(&self.context, &launch)?;
         }
-
-        let (version, mut state) = (entry.version.load(Acquire), lock(&entry.state));
-        let found = state.find(&launch);
-        let inexact = found
-            .is_none_or(|(_, is_exact)| !is_exact)
-            .then_some(&launch);
+        let (version, found) = (entry.version.load(Acquire), entry.find(&launch));
+        let run = |is_specialised: bool| match found.filter(|_| is_specialised) {
+            Some(&Variant {
+                function, module, ..
+            }) => {
+                let variant = Dispatch {
+                    function,
+                    ..dispatch
+                };
+                run(variant, Some(module))
+            }
+            None => run(dispatch, None),
+        };
         if let Some(graph) = &self.graph {
-            lock(graph).add(entry, version, inexact);
-        } else if let Some(launch) = inexact {
-            state.sample(launch);
-            entry.review_if_due(&mut state, context);
+            let is_specialised = lock(graph).add(entry, version, &launch, found);
+            return run(is_specialised);
         }
-        let Some((index, _)) = found else {
-            drop(state);
-            return run(dispatch);
-        };
+        if found.is_none_or(|variant| !variant.is_exact) {
+            entry.sample(&self.context, &launch);
+        }
+        match found.map(|variant| (variant, variant.trial.is_won.get())) {
+            Some((variant, None)) => {
+                let outcome = variant.trial.take_turn(self, run);
+                entry.note_outcome(variant);
+                outcome
+            }
+            Some((_, Some(&is_won))) => run(is_won),
+            None => run(false),
+        }
+    }
+}
 
-        // Events would become part of a capture, which another library may have begun too.
-        let (variant, mut turn) = (&mut state.variants[index], None);
-        if let Some(trial) = variant.trial.as_mut().filter(|_| !self.may_be_capturing()) {
-            turn = trial.next_turn();
-            if turn.is_none() {
-                entry.end_trial(variant, context)?;
+impl Entry {
+    /// The best variant for a launch: an exact one, or else the oldest, whose facts are narrowest.
+    #[inline]
+    pub(super) fn find(&self, launch: &Launch<'_>) -> Option<&Variant> {
+        let mut found = None;
+        for variant in self.variants() {
+            if (variant.is_exact || found.is_none()) && variant.facts.hold_for(launch) {
+                found = Some(variant);
+                if variant.is_exact {
+                    break;
+                }
             }
         }
-        let function = variant
-            .function
-            .filter(|_| turn != Some(false))
-            .unwrap_or(dispatch.function);
-        let dispatch = Dispatch {
-            function,
-            ..dispatch
-        };
-        drop(state);
-        let Some(is_variant) = turn else {
-            return run(dispatch);
-        };
-        // SAFETY: the stream is alive, and its context is bound.
-        let (events, outcome) =
-            unsafe { Events::around(&*context.bind()?, self.raw.0, || run(dispatch)) };
-        if let Some(trial) = &mut lock(&entry.state).variants[index].trial {
-            trial.add(is_variant, events);
+        found.inspect(|variant| variant.is_used.store(true, Relaxed))
+    }
+
+    /// Offers the policy a launch that found no exact variant.
+    #[inline]
+    pub(super) fn sample(self: &Arc<Self>, context: &Arc<Context>, launch: &Launch<'_>) {
+        // Threads that race here only make the pause longer.
+        match self.pause.load(Relaxed) {
+            0 => self.add_sample(context, launch),
+            pause => self.pause.store(pause - 1, Relaxed),
         }
-        outcome
     }
 }

@@ -13,18 +13,19 @@ use std::sync::atomic::Ordering::Release;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, Mutex, OnceLock};
 
-use cupric_ptx::specialise::{Launch, Specialiser};
+use cupric_ptx::specialise::{Facts, Specialiser};
 use cupric_sys::driver::{CUfunc_st, CUmod_st};
 
-pub(super) use self::graphs::GraphEntries;
-use self::policy::{Choice, Samples};
+pub(crate) use self::graphs::{GraphEntries, Need};
+use self::policy::{MAX_VARIANTS, Samples};
 use self::trial::Trial;
 use super::{Context, Handle};
 use crate::command::Kernel;
-use crate::process::lock;
 use crate::{Error, Result};
 
 const SETTING: &str = "CUPRIC_SPECIALISE";
+/// The most variants of one entry when each launch waits for its own.
+const MAX_EAGER_VARIANTS: usize = 1024;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Mode {
@@ -53,50 +54,28 @@ pub(super) struct Entry {
     name: &'static str,
     pub(super) generic: Handle<CUfunc_st>,
     specialiser: OnceLock<Option<Specialiser>>,
-    state: Mutex<State>,
+    /// Filled from the start and never emptied, so that a launch reads them without a lock.
+    variants: Box<[OnceLock<Box<Variant>>]>,
     /// Counts the variants that have been added or dropped.
     version: AtomicUsize,
+    /// `None` during a review, and once there will be no more variants.
+    samples: Mutex<Option<Samples>>,
+    /// The launches to ignore before the next sample.
+    pause: AtomicUsize,
     /// Whether a review is under way.
     is_busy: AtomicBool,
 }
 
-struct State {
-    /// Oldest first. None is ever removed.
-    variants: Vec<Variant>,
-    /// `None` during a review, and once there will be no more variants.
-    samples: Option<Samples>,
-}
-
 struct Variant {
-    choice: Choice,
+    facts: Facts,
+    /// Whether the facts are all that one launch offered.
+    is_exact: bool,
+    /// Whether a launch has found the variant.
+    is_used: AtomicBool,
     module: Handle<CUmod_st>,
-    /// `None` if the generic entry serves these facts better.
-    function: Option<Handle<CUfunc_st>>,
-    trial: Option<Trial>,
-}
-
-impl State {
-    /// The index of the best variant for a launch, and whether it is exact. Earlier variants have
-    /// narrower facts.
-    #[inline]
-    fn find(&mut self, launch: &Launch<'_>) -> Option<(usize, bool)> {
-        let first = |is_exact| {
-            let suits = |one: &Variant| {
-                one.choice.is_exact == is_exact && one.choice.facts.hold_for(launch)
-            };
-            Some((self.variants.iter().position(suits)?, is_exact))
-        };
-        let found = first(true).or_else(|| first(false))?;
-        self.variants[found.0].choice.is_used = true;
-        Some(found)
-    }
-
-    #[inline]
-    fn sample(&mut self, launch: &Launch<'_>) {
-        if let Some(samples) = &mut self.samples {
-            samples.add(launch);
-        }
-    }
+    function: Handle<CUfunc_st>,
+    /// If it is lost, the generic entry serves these facts.
+    trial: Trial,
 }
 
 impl Entry {
@@ -106,59 +85,48 @@ impl Entry {
         generic: Handle<CUfunc_st>,
         mode: Mode,
     ) -> Arc<Self> {
+        let (capacity, samples) = match mode {
+            Mode::Eager => (MAX_EAGER_VARIANTS, None),
+            _ => (MAX_VARIANTS, Some(Samples::default())),
+        };
         Arc::new(Self {
             kernel,
             name,
             generic,
             specialiser: OnceLock::new(),
-            state: Mutex::new(State {
-                variants: Vec::new(),
-                samples: (mode == Mode::Background).then(Samples::default),
-            }),
+            variants: (0..capacity).map(|_| OnceLock::new()).collect(),
             version: AtomicUsize::new(0),
+            samples: Mutex::new(samples),
+            pause: AtomicUsize::new(0),
             is_busy: AtomicBool::new(false),
         })
     }
 
-    /// Unloads the variants. Every stream of the context must have finished.
+    /// The variants, oldest first.
+    #[inline]
+    fn variants(&self) -> impl Iterator<Item = &Variant> {
+        (self.variants.iter()).map_while(|slot| slot.get().map(Box::as_ref))
+    }
+
+    /// Unloads the variants, as the context closes. Its streams must have finished.
     pub(super) fn unload(&self, context: &Context) {
         context.release(|driver| {
-            lock(&self.state)
-                .variants
-                .drain(..)
-                .try_for_each(|variant| {
-                    variant
-                        .trial
-                        .into_iter()
-                        .for_each(|trial| trial.destroy(driver));
-                    // SAFETY: the module is ours, and its launches have ended.
-                    unsafe { call!(driver.cuModuleUnload(variant.module.0)) }
-                })
+            self.variants().try_for_each(|variant| {
+                variant.trial.abandon(driver);
+                // SAFETY: the module is ours, and its launches have ended.
+                unsafe { call!(driver.cuModuleUnload(variant.module.0)) }
+            })
         });
     }
 
-    /// Ends a variant's trial, if its launches have run.
-    #[cold]
-    fn end_trial(&self, variant: &mut Variant, context: &Context) -> Result<()> {
-        let (driver, trial) = (context.bind()?, variant.trial.as_ref());
-        let outcome =
-            compile::outside_captures(&driver, || trial.map(|trial| trial.is_lost(&driver)));
-        // A failure here is the GPU's, and the next wait reports it.
-        if let Some(is_lost) = outcome.and_then(|outcome| outcome.unwrap_or(Some(false))) {
-            variant
-                .trial
-                .take()
-                .into_iter()
-                .for_each(|trial| trial.destroy(&driver));
-            if is_lost {
-                tracing::debug!(
-                    "kernel `{}` drops a specialised entry, which is slower",
-                    self.kernel.name
-                );
-                variant.function = None;
-                self.version.fetch_add(1, Release);
-            }
+    /// Has graphs choose again, if a variant has just lost its trial.
+    fn note_outcome(&self, variant: &Variant) {
+        if variant.trial.is_won.get() == Some(&false) {
+            tracing::debug!(
+                "kernel `{}` drops a specialised entry, which is slower",
+                self.kernel.name
+            );
+            self.version.fetch_add(1, Release);
         }
-        Ok(())
     }
 }

@@ -1,6 +1,6 @@
 //! Decides which facts to specialise an entry for, from the launches that found no exact variant.
 
-use cupric_ptx::specialise::{Facts, Launch};
+use cupric_ptx::specialise::{BufferArgument, Facts, Launch};
 
 /// The most variants of one entry: those for one launch's exact facts, and all.
 const MAX_EXACT: usize = 16;
@@ -16,7 +16,7 @@ pub(super) struct Sample {
     block: [u32; 3],
     shared_bytes: u32,
     arguments: Vec<u8>,
-    buffers: Vec<(usize, usize)>,
+    buffers: Vec<BufferArgument>,
 }
 
 /// The facts of a variant.
@@ -35,8 +35,7 @@ pub(super) struct Samples {
     all: Vec<Sample>,
     /// How many of them the last review saw.
     reviewed: usize,
-    /// The launches still to ignore, and the length of the last such pause.
-    pause: usize,
+    /// The length of the last pause.
     last_pause: usize,
 }
 
@@ -63,19 +62,19 @@ impl Sample {
 }
 
 impl Samples {
-    #[inline]
-    pub(super) fn add(&mut self, launch: &Launch<'_>) {
-        if self.pause > 0 {
-            self.pause -= 1;
-        } else if self.all.len() < MAX_SAMPLES {
-            self.all.push(Sample::of(launch));
-        }
+    /// Returns whether a review is due: the samples have doubled since the last one, or are complete.
+    pub(super) fn add(&mut self, launch: &Launch<'_>) -> bool {
+        self.all.push(Sample::of(launch));
+        self.all.len() >= (2 * self.reviewed).clamp(2, MAX_SAMPLES)
     }
 
-    /// Whether the samples have doubled since the last review, or are complete.
-    #[inline]
-    pub(super) fn is_review_due(&self) -> bool {
-        self.all.len() >= (2 * self.reviewed).clamp(2, MAX_SAMPLES)
+    /// The launches to ignore after a review. The pauses grow while complete samples show nothing new.
+    pub(super) fn pause(&self) -> usize {
+        if self.all.is_empty() {
+            self.last_pause
+        } else {
+            0
+        }
     }
 
     /// Chooses new variants, and forgets the samples that have served. `known` is oldest first.
@@ -112,7 +111,7 @@ impl Samples {
             *self = Self::default();
         } else if is_complete {
             self.last_pause = (2 * self.last_pause).clamp(MAX_SAMPLES, MAX_PAUSE);
-            (self.all, self.pause) = (Vec::new(), self.last_pause);
+            self.all.clear();
         }
         self.reviewed = self.all.len();
         chosen
@@ -167,7 +166,7 @@ mod tests {
                    ld.param.b64 %n0, [n]; div.u64 %n1, 99, %n0; st.b64 [%n1], %n1; ret; }";
         let specialiser = Specialiser::new(ptx.parse().unwrap(), "k").unwrap();
         let (mut samples, mut known, mut found) = (Samples::default(), Vec::<Choice>::new(), 0);
-        let (mut compiling, mut ready_at) = (Vec::new(), 0);
+        let (mut compiling, mut ready_at, mut pause) = (Vec::new(), 0, 0);
         for (at, value) in values.enumerate() {
             let launch = Launch {
                 grid: [1; 3],
@@ -187,9 +186,11 @@ mod tests {
                 best.is_exact
             });
             if !is_exact && at >= ready_at {
-                samples.add(&launch);
-                if samples.is_review_due() {
+                if pause > 0 {
+                    pause -= 1;
+                } else if samples.add(&launch) {
                     compiling = samples.review(&known, |launch| specialiser.facts(launch));
+                    pause = samples.pause();
                     ready_at = if compiling.is_empty() { at } else { at + delay };
                 }
             }

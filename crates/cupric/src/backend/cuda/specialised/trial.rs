@@ -1,93 +1,113 @@
-//! Times a variant against the generic entry, on the program's own next launches.
+//! Times specialised code against the code that it replaces, on the program's own next launches.
 
-use cupric_sys::driver::{CUevent_flags, CUevent_st, CUstream, Driver};
+use std::sync::{Mutex, OnceLock};
+
+use cupric_sys::driver::{CUevent_flags, CUevent_st, CUstreamCaptureStatus, Driver};
 
 use super::super::status::is_done;
-use super::super::{Handle, output};
+use super::super::{Handle, Stream, output};
+use super::compile::outside_captures;
 use crate::Result;
+use crate::process::lock;
 
-/// The timed launches of both entries together.
+/// The timed launches of both sides together.
 const LAUNCHES: usize = 12;
-/// A variant loses only by more than this factor, and these milliseconds.
-const MARGIN: (f32, f32) = (1.03, 0.001);
+/// The specialised side loses only by more than this factor, and these milliseconds.
+const MARGIN: (f32, f32) = (1.005, 0.001);
 
 #[derive(Default)]
 pub(super) struct Trial {
-    started: usize,
-    /// For each timed launch, whether the variant ran it, and its events.
-    timed: Vec<(bool, Events)>,
+    /// Whether the specialised side stays, once that is decided.
+    pub(super) is_won: OnceLock<bool>,
+    timed: Mutex<Vec<Events>>,
 }
 
 /// The events before and after a launch.
-pub(super) struct Events([Handle<CUevent_st>; 2]);
+struct Events([Handle<CUevent_st>; 2]);
+
+/// Whether a turn is the specialised side's. In the order ABBA, a steady drift in the launches' work
+/// favours neither side.
+fn is_specialised(turn: usize) -> bool {
+    matches!(turn % 4, 0 | 3)
+}
 
 impl Trial {
-    /// Whether the variant runs the next timed launch. `None` if enough have started.
-    pub(super) fn next_turn(&mut self) -> Option<bool> {
-        // In the order ABBA, a steady drift in the launches' work favours neither entry.
-        let turn = (self.started < LAUNCHES).then_some(matches!(self.started % 4, 0 | 3));
-        self.started += usize::from(turn.is_some());
-        turn
-    }
-
-    /// Completes a turn. Without events, it is taken again.
-    pub(super) fn add(&mut self, is_variant: bool, events: Option<Events>) {
-        match events {
-            Some(events) => self.timed.push((is_variant, events)),
-            None => self.started -= 1,
-        }
-    }
-
-    /// Whether the variant is the slower. `None` until the timed launches have run.
-    pub(super) fn is_lost(&self, driver: &Driver) -> Result<Option<bool>> {
-        let mut times = [Vec::new(), Vec::new()];
-        for (is_variant, Events([start, end])) in self.timed.iter().rev() {
-            // SAFETY: the events are alive, and the pointer is valid for one write.
-            unsafe {
-                if self.timed.len() < LAUNCHES || !is_done(call!(driver.cuEventQuery(end.0)))? {
-                    return Ok(None);
-                }
-                let time = output(|time| call!(driver.cuEventElapsedTime(time, start.0, end.0)))?;
-                times[usize::from(*is_variant)].push(time);
+    /// Runs one launch, and tells it which side to take. Ends the trial if the timed launches have run.
+    #[cold]
+    pub(super) fn take_turn(
+        &self,
+        stream: &Stream,
+        launch: impl FnOnce(bool) -> Result<()>,
+    ) -> Result<()> {
+        let driver = stream.context.bind()?;
+        // Events would become part of a capture that another library has begun.
+        // SAFETY: the stream is alive, and the pointer is valid for one write.
+        let status = output(|is| unsafe { call!(driver.cuStreamIsCapturing(stream.raw.0, is)) });
+        if let (Ok(CUstreamCaptureStatus::NONE), Ok(mut timed)) = (status, self.timed.try_lock())
+            && self.is_won.get().is_none()
+        {
+            if timed.len() < LAUNCHES {
+                let side = is_specialised(timed.len());
+                let (events, outcome) = Events::around(&driver, stream, || launch(side));
+                timed.extend(events);
+                return outcome;
+            }
+            // A failure here is the GPU's, and the next wait reports it.
+            let is_won = outside_captures(&driver, || is_won(&driver, &timed));
+            if let Some(is_won) = is_won.unwrap_or(Some(true)) {
+                _ = self.is_won.set(is_won);
+                timed.drain(..).for_each(|events| events.destroy(&driver));
             }
         }
-        let [generic, variant] = times;
-        Ok(Some(is_slower(variant, generic)).filter(|_| self.timed.len() == LAUNCHES))
+        launch(self.is_won.get() != Some(&false))
     }
 
-    pub(super) fn destroy(self, driver: &Driver) {
-        self.timed
-            .into_iter()
-            .for_each(|(_, events)| events.destroy(driver));
+    /// Destroys the events of an unfinished trial.
+    pub(super) fn abandon(&self, driver: &Driver) {
+        (lock(&self.timed).drain(..)).for_each(|events| events.destroy(driver));
     }
+}
+
+/// `None` until the timed launches have run.
+fn is_won(driver: &Driver, timed: &[Events]) -> Result<Option<bool>> {
+    let mut times = [Vec::new(), Vec::new()];
+    for (turn, Events([start, end])) in timed.iter().enumerate().rev() {
+        // SAFETY: the events are alive, and the pointer is valid for one write.
+        unsafe {
+            if !is_done(call!(driver.cuEventQuery(end.0)))? {
+                return Ok(None);
+            }
+            let time = output(|time| call!(driver.cuEventElapsedTime(time, start.0, end.0)))?;
+            times[usize::from(is_specialised(turn))].push(time);
+        }
+    }
+    let [generic, specialised] = times;
+    Ok(Some(!is_slower(specialised, generic)))
 }
 
 /// Both the least and the median time must be worse, since the launches' work may differ.
 fn is_slower(variant: Vec<f32>, generic: Vec<f32>) -> bool {
     let [variant, generic] = [variant, generic].map(|mut times| {
         times.sort_by(f32::total_cmp);
-        [0, times.len() / 2].map(|at| times.get(at).copied().unwrap_or(f32::NAN))
+        [times[0], times[times.len() / 2]]
     });
     (variant.iter().zip(generic)).all(|(&variant, generic)| variant > generic * MARGIN.0 + MARGIN.1)
 }
 
 impl Events {
     /// Runs `launch` between two new events. A failure to time it is no failure of the launch.
-    ///
-    /// # Safety
-    /// The stream is alive, and its context is current.
-    pub(super) unsafe fn around(
+    fn around(
         driver: &Driver,
-        stream: CUstream,
+        stream: &Stream,
         launch: impl FnOnce() -> Result<()>,
     ) -> (Option<Self>, Result<()>) {
         // SAFETY: the pointer is valid for one write.
         let create =
             || output(|raw| unsafe { call!(driver.cuEventCreate(raw, CUevent_flags::DEFAULT.0)) });
         let events = Self([(); 2].map(|()| Handle(create().unwrap_or_default())));
-        // SAFETY: the caller's promise, and the event is alive.
+        // SAFETY: the stream and the event are alive.
         let record = |event: Handle<CUevent_st>| unsafe {
-            !event.0.is_null() && call!(driver.cuEventRecord(event.0, stream)).is_ok()
+            !event.0.is_null() && call!(driver.cuEventRecord(event.0, stream.raw.0)).is_ok()
         };
         let (has_start, outcome, has_end) = (record(events.0[0]), launch(), record(events.0[1]));
         if has_start && has_end && outcome.is_ok() {

@@ -218,7 +218,7 @@ mod code {
     ///
     /// Blocks wait for each other, so the launch is cooperative. Each keeps its rows in shared memory.
     /// A pivot row updates the next column at once, and the others while the next pivot is chosen.
-    #[kernel(block = PANEL_THREADS, instances(<f32, 1>, <f64, 1>, <f32, 2>, <f64, 2>))]
+    #[kernel(block = PANEL_THREADS, min_blocks = 1, instances(<f32, 1>, <f64, 1>, <f32, 2>, <f64, 2>))]
     #[allow(clippy::too_many_arguments, reason = "most are shared memory")]
     pub(crate) fn factor_panel<R: Float, const PARTS: usize>(
         t: Thread,
