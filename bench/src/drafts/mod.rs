@@ -18,13 +18,19 @@ macro_rules! words {
 
 mod harness;
 
+mod backprop;
 mod bfs;
 mod binary_search;
+mod binomial;
 mod bitonic;
+mod btree;
+mod cfd;
 mod convolve;
 mod crc32;
+mod cutcp;
 mod dot;
 mod floyd_warshall;
+mod fnv;
 mod hash_table;
 mod haversine;
 mod hotspot;
@@ -32,6 +38,7 @@ mod kmeans;
 mod lbm;
 mod lennard_jones;
 mod levenshtein;
+mod lud;
 mod mandelbrot;
 mod matmul_tiled;
 mod median3x3;
@@ -42,6 +49,7 @@ mod pagerank;
 mod pathfinder;
 mod rays;
 mod rgb_filter;
+mod sad;
 mod sha256;
 mod spmv_csr;
 mod srad;
@@ -87,11 +95,12 @@ macro_rules! rows {
 
 rows! {
     without_barriers:
-        bfs, binary_search, convolve, crc32, floyd_warshall, hash_table, haversine, hotspot, kmeans,
-        lbm, lennard_jones, levenshtein, mandelbrot, median3x3, monte_carlo, mri_q, pagerank,
-        pathfinder, rays, rgb_filter, sha256, spmv_csr, srad, stencil3d;
+        bfs, binary_search, binomial, btree, cfd, convolve, crc32, cutcp, floyd_warshall, fnv,
+        hash_table, haversine, hotspot, kmeans, lbm, lennard_jones, levenshtein, mandelbrot,
+        median3x3, monte_carlo, mri_q, pagerank, pathfinder, rays, rgb_filter, sad, sha256,
+        spmv_csr, srad, stencil3d;
     with_barriers:
-        bitonic, dot, matmul_tiled, nw;
+        backprop, bitonic, dot, lud, matmul_tiled, nw;
 }
 
 pub(crate) const SUMMARIES: &[Row] = &[
