@@ -210,13 +210,16 @@ mod tests {
     }
 
     #[test]
-    fn an_argument_that_always_changes_costs_one_variant() {
-        let (known, found) = run(1..100_000, 100);
-        assert_eq!(
-            Vec::from_iter(known.iter().map(|one| one.is_exact)),
-            [false]
-        );
-        assert!(found > 99_000, "{found}");
+    fn an_argument_that_always_changes_costs_one_variant_for_each_range() {
+        // The ranges end at 2^15 and 2^31.
+        for (first, variants) in [(1, 2), (1 << 15, 1)] {
+            let (known, found) = run(first..first + 100_000, 100);
+            assert_eq!(
+                Vec::from_iter(known.iter().map(|one| one.is_exact)),
+                vec![false; variants]
+            );
+            assert!(found > 99_000, "{found}");
+        }
     }
 
     #[test]
