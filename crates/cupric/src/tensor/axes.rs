@@ -98,6 +98,10 @@ impl<A: Axes> sealed::Axes for Keep<A> {
     }
 }
 
+pub(super) fn signed(position: impl Position) -> i128 {
+    position.signed()
+}
+
 fn from_start(position: i128, len: usize) -> i128 {
     position + if position < 0 { len as i128 } else { 0 }
 }

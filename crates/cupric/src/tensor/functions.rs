@@ -8,7 +8,12 @@ mod code {
     use cupric::kernel::math::*;
     use cupric::kernel::{Float, Out, Thread, kernel, remainder};
 
-    use crate::libraries::library::activation::{gelu_erf as gelu, sigmoid};
+    use crate::libraries::library::activation::{self, Activation, gelu_erf as gelu, sigmoid};
+
+    #[inline(always)]
+    fn gelu_tanh<T: Float>(x: T) -> T {
+        activation::value(Activation::Gelu as u32, x)
+    }
 
     /// `exp(x)` would underflow long before `x * exp(x)` does, so it comes in two factors.
     #[inline(always)]
@@ -88,6 +93,7 @@ mod code {
         Sin sin(x) Cos cos(x) Tan tan(x) Asin asin(x) Acos acos(x) Atan atan(x) Atan2 atan2(y, x)
         Sinh sinh(x) Cosh cosh(x) Tanh tanh(x) Asinh asinh(x) Acosh acosh(x) Atanh atanh(x)
         Cbrt cbrt(x) Erf erf(x) Erfc erfc(x) Sigmoid sigmoid(x) Silu silu(x) Gelu gelu(x)
+        GeluTanh gelu_tanh(x)
         Powf powf(x, y) Hypot hypot(x, y) Remainder remainder(x, y)
     }
 

@@ -95,6 +95,7 @@ impl<T: Floating> Tensor<T> {
         sigmoid Sigmoid "`1 / (1 + exp(-x))`.";
         silu Silu "`x * sigmoid(x)`.";
         gelu Gelu "`x` times the normal distribution function of `x`, with no approximation by `tanh`.";
+        gelu_tanh GeluTanh "GELU's approximation by `tanh`, as in GPT-2 and PyTorch's `approximate=\"tanh\"`.";
     }
 
     functions_of_two! {

@@ -24,16 +24,20 @@
 //! | Pass it to a kernel or a library | [`flat`](Tensor::flat), [`view`](Tensor::view) |
 //! | Share it with PyTorch and others | [`DlPack`] |
 
+mod arrange;
 mod axes;
 mod categorical;
 mod check;
+mod close;
 mod compare;
+mod composite;
 mod cpu;
 mod create;
 mod cuda;
 mod cumulate;
 mod display;
 mod dlpack;
+mod einsum;
 mod element;
 #[cfg(any(feature = "npy", feature = "safetensors"))]
 mod files;
@@ -49,19 +53,23 @@ mod maths;
 mod matmul;
 #[cfg(feature = "ndarray")]
 mod ndarray;
+mod new_shape;
 mod normalise;
+mod norms;
 mod operators;
 mod order;
 mod part;
 mod plan;
 mod program;
 mod reduce;
+mod search;
 mod stream_state;
 mod views;
 
 use std::marker::PhantomData;
 use std::panic::Location;
 
+pub use self::arrange::Pad;
 pub use self::axes::{Axes, Keep, Position, Span};
 pub use self::dlpack::DlPack;
 pub use self::element::{Bitwise, Element, Floating, Integer, Number, Operand};
@@ -69,6 +77,7 @@ pub use self::element::{Bitwise, Element, Floating, Integer, Number, Operand};
 pub use self::files::SafeTensors;
 use self::lazy::{Argument, Value};
 pub use self::masked::Picked;
+pub use self::new_shape::NewShape;
 pub use self::part::Part;
 use self::stream_state::StreamState;
 pub use self::stream_state::{Statistics, statistics};

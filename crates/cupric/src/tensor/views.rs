@@ -2,7 +2,7 @@
 
 use super::axes::{AxisSet, Position, Span};
 use super::layout::{Shape, ViewSpec, shape_of};
-use super::{Element, Tensor, axes};
+use super::{Element, NewShape, Tensor, axes, new_shape};
 use crate::command::Extents;
 use crate::{Error, Result};
 
@@ -15,17 +15,20 @@ impl<T: Element> Tensor<T> {
     }
 
     /// The elements in row-major order, in another shape of the same size. They are copied only if
-    /// strides cannot express that shape.
+    /// strides cannot express that shape. One length can be -1, which is inferred from the others.
+    ///
+    /// ```
+    /// # let stream = cupric::Device::best()?.stream()?;
+    /// let x = cupric::Tensor::arange(&stream, 0, 24, 1)?.reshape([2, 3, -1]);
+    /// let batch: usize = x.shape()?[0];
+    /// assert_eq!(x.reshape((batch, -1)).shape()?, [2, 12]);
+    /// # Ok::<(), cupric::Error>(())
+    /// ```
     #[must_use]
     #[track_caller]
-    pub fn reshape(&self, shape: impl AsRef<[usize]>) -> Self {
-        self.derive("reshape", |value| match shape_of(shape.as_ref())? {
-            shape if shape.iter().product::<usize>() == value.len() => value.reshape(shape),
-            shape => Err(Error::invalid(format!(
-                "{} cannot become {}; they must have as many elements",
-                Extents(value.shape()),
-                Extents(&shape)
-            ))),
+    pub fn reshape<Kind>(&self, shape: impl NewShape<Kind>) -> Self {
+        self.derive("reshape", |value| {
+            value.reshape(new_shape::resolve(&shape, value.shape())?)
         })
     }
 
@@ -95,7 +98,6 @@ impl<T: Element> Tensor<T> {
     }
 
     /// Every `step`th index of an axis, from the first, or from the last if the step is negative.
-    #[doc(alias = "flip")]
     #[must_use]
     #[track_caller]
     pub fn step(&self, axis: impl Position, step: isize) -> Self {

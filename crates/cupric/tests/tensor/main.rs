@@ -5,6 +5,7 @@ extern crate cupric_harness;
 
 mod arguments;
 mod dlpack;
+mod einsum;
 mod expressions;
 mod extremes;
 #[cfg(target_os = "linux")]
@@ -22,7 +23,9 @@ mod memory;
 mod mistakes;
 mod model;
 mod ordering;
+mod rearranging;
 mod reductions;
+mod summaries;
 #[allow(dead_code, reason = "it is the device suite's")]
 #[path = "../device/support.rs"]
 mod support;

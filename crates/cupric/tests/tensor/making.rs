@@ -84,8 +84,9 @@ fn printing_is_nested_aligned_and_short() -> Result<()> {
         format!("{floats} {floats:.1} {}", floats.at(0, 0)),
         "[   1.0, -0.256] [ 1.0, -0.3] 1.0"
     );
-    let huge =
-        Tensor::arange(&stream, 0i64, 2_000_000_000_000, 1)?.reshape([2, 1_000_000_000_000]) % 10;
+    let huge = Tensor::arange(&stream, 0i64, 2_000_000_000_000, 1)?
+        .reshape([2, 1_000_000_000_000usize])
+        % 10;
     assert_eq!(
         huge.to_string(),
         "[[0, 1, 2, ..., 7, 8, 9],\n [0, 1, 2, ..., 7, 8, 9]]"

@@ -241,7 +241,7 @@ fn no_result_depends_on_old_memory() -> Result<()> {
         },
     ];
     let stream = stream();
-    for shape in [[0, 3], [3, 0], [1, 1], [2, 2101], [1101, 3]] {
+    for shape in [[0usize, 3], [3, 0], [1, 1], [2, 2101], [1101, 3]] {
         let x =
             (Tensor::arange(&stream, 0, (shape[0] * shape[1]) as i32, 1)? % 7 + 1).cast::<f32>();
         let x = x.reshape(shape).eval()?;
