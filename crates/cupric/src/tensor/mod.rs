@@ -47,6 +47,7 @@ mod kernels;
 mod layout;
 mod lazy;
 mod lend;
+mod libraries;
 mod lines;
 mod masked;
 mod maths;
@@ -76,6 +77,8 @@ pub use self::element::{Bitwise, Element, Floating, Integer, Number, Operand};
 #[cfg(feature = "safetensors")]
 pub use self::files::SafeTensors;
 use self::lazy::{Argument, Value};
+#[cfg(feature = "dnn")]
+pub use self::libraries::Convolution1d;
 pub use self::masked::Picked;
 pub use self::new_shape::NewShape;
 pub use self::part::Part;

@@ -67,6 +67,7 @@ pub(super) struct StreamState {
     /// A handle is slow to make, so a device's streams share one, until the last of them is
     /// dropped.
     pub(super) device_blas: Arc<MaybeBlas>,
+    pub(super) handles: super::libraries::Handles,
 }
 
 impl StreamState {
@@ -85,6 +86,7 @@ impl StreamState {
                 kernels: Kernels::default(),
                 blas: OnceLock::new(),
                 device_blas,
+                handles: Default::default(),
             });
             *known = Arc::downgrade(&stream_state);
             stream_state

@@ -15,6 +15,7 @@ mod file_replacement;
 mod files;
 mod graphs;
 mod indexing;
+mod layers;
 mod laziness;
 mod lending;
 mod making;
@@ -25,6 +26,7 @@ mod model;
 mod ordering;
 mod rearranging;
 mod reductions;
+mod solvers;
 mod summaries;
 #[allow(dead_code, reason = "it is the device suite's")]
 #[path = "../device/support.rs"]

@@ -26,6 +26,8 @@ mod cholesky;
 mod columns;
 mod cpu;
 mod cuda;
+#[cfg(feature = "tensor")]
+mod determinant;
 mod division;
 mod householder;
 mod kernels;
