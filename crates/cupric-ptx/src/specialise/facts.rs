@@ -71,9 +71,16 @@ pub(super) struct Buffer {
     /// The buffer's place in [`Launch::buffers`].
     index: usize,
     pub(super) offset: usize,
+    /// A power of two.
     pub(super) alignment: u64,
     pub(super) min_bytes: usize,
     pub(super) is_written: bool,
+}
+
+/// [`RangeInclusive::contains`] without its test of whether iteration has ended.
+#[inline]
+fn contains<T: Copy + Ord>(range: &RangeInclusive<T>, value: T) -> bool {
+    *range.start() <= value && value <= *range.end()
 }
 
 impl Launch<'_> {
@@ -92,12 +99,12 @@ impl Launch<'_> {
         len <= u64::from(self.grid[axis]) * u64::from(self.block[axis])
     }
 
-    /// A buffer and its alignment, if its address is at `offset`.
+    /// A buffer and its address, if that is at `offset`.
     #[inline]
     fn buffer(&self, index: usize, offset: usize) -> Option<(u64, BufferArgument)> {
         let &buffer = self.buffers.get(index).filter(|one| one.offset == offset)?;
         let address = self.read(offset, 8).filter(|at| ADDRESSES.contains(at))?;
-        Some((1 << (address | MAX_ALIGNMENT).trailing_zeros(), buffer))
+        Some((address, buffer))
     }
 }
 
@@ -121,11 +128,11 @@ impl Facts {
             })
         };
         let buffer = |(&BufferArgument { offset, .. }, index)| {
-            let (alignment, found) = launch.buffer(index, offset)?;
+            let (address, found) = launch.buffer(index, offset)?;
             Some(Buffer {
                 index,
                 offset,
-                alignment,
+                alignment: 1 << (address | MAX_ALIGNMENT).trailing_zeros(),
                 min_bytes: found.bytes,
                 is_written: found.is_written,
             })
@@ -144,24 +151,30 @@ impl Facts {
     pub fn hold_for(&self, launch: &Launch<'_>) -> bool {
         let is_within = |one: &Integer| {
             let is_related = |value| {
-                launch.read(one.first_equal, one.size) == Some(value)
+                (one.first_equal == one.offset
+                    || launch.read(one.first_equal, one.size) == Some(value))
                     && (0..2).all(|axis| !one.is_covered[axis] || launch.covers(axis, value))
             };
             (launch.read(one.offset, one.size)).is_some_and(|value| {
-                one.values.contains(&value) && (!one.varies() || is_related(value))
+                if one.varies() {
+                    contains(&one.values, value) && is_related(value)
+                } else {
+                    value == *one.values.start()
+                }
             })
         };
         let suits = |one: &Buffer| {
             let found = launch.buffer(one.index, one.offset);
-            found.is_some_and(|(alignment, found)| {
-                alignment >= one.alignment
+            found.is_some_and(|(address, found)| {
+                address & (one.alignment - 1) == 0
                     && found.bytes >= one.min_bytes
                     && found.is_written <= one.is_written
             })
         };
-        (self.block, self.shared_bytes) == (launch.block, launch.shared_bytes)
-            && (self.grid.iter().zip(&launch.grid)).all(|(range, blocks)| range.contains(blocks))
-            && self.integers.iter().all(is_within)
+        // Variants most often differ in the ranges of their integers, so those come first.
+        self.integers.iter().all(is_within)
+            && (self.block, self.shared_bytes) == (launch.block, launch.shared_bytes)
+            && (0..3).all(|axis| contains(&self.grid[axis], launch.grid[axis]))
             && self.buffers.iter().all(suits)
     }
 
@@ -206,9 +219,9 @@ impl Facts {
         });
         self.buffers.retain_mut(|one| {
             let found = launch.buffer(one.index, one.offset);
-            if let Some((alignment, found)) = found {
+            if let Some((address, found)) = found {
                 one.is_written |= found.is_written;
-                if alignment < one.alignment {
+                if !address.is_multiple_of(one.alignment) {
                     one.alignment = 1;
                 }
                 if found.bytes != one.min_bytes {

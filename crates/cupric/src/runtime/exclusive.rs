@@ -50,7 +50,7 @@ impl<'a, const BUFFERS: usize> Exclusive<'a, BUFFERS> {
         for (history, access) in self.0.iter_mut().flatten().zip(accesses) {
             match history.whole(access) {
                 Some(segment) => segment.touch(access.mode, queue, tick, errors),
-                None => history.record(access, queue, tick, errors),
+                None => history.touch_part(access, queue, tick, errors),
             }
         }
     }
@@ -60,7 +60,7 @@ impl<'a, const BUFFERS: usize> Exclusive<'a, BUFFERS> {
 #[inline(never)]
 fn inherit_from_part(history: &mut History, access: &Access<'_>, errors: &mut ErrorTracker) {
     if access.mode != Mode::Overwrite {
-        for segment in history.overlapping(access.region.range()) {
+        for segment in history.part() {
             errors.inherit(&mut segment.pending_errors, Mode::Read);
         }
     }

@@ -24,6 +24,8 @@ pub(crate) struct History {
     segments: Vec<Segment>,
     /// Segments that were joined to their neighbours. A cut reuses their memory.
     spare: Vec<Segment>,
+    /// The indices of the segments that `is_exclusive` last found, so that a launch searches once.
+    part: Range<usize>,
     /// The bytes that the host has references to, and whether it may write them.
     pub(super) leases: Vec<(Range<usize>, bool)>,
     pub(super) availability: Availability,
@@ -134,6 +136,18 @@ impl Segment {
             && self.awaits_replay == next.awaits_replay
     }
 
+    /// Takes over the bytes of an access that covers this segment and ends inside the next, if the
+    /// access leaves them all alike. That is cheaper than a cut, and serves a slice that grows.
+    #[inline(always)]
+    fn grow_into(&mut self, next: &Self, access: &Access<'_>, queue: &Arc<Queue>) -> bool {
+        let end = access.region.range().end;
+        let grows = end < next.end && (access.mode != Mode::Read || self.is_like(next, queue));
+        if grows {
+            self.end = end;
+        }
+        grows
+    }
+
     /// The segment's memory, without its references to queues.
     fn cleared(mut self) -> Self {
         self.writers.0.clear();
@@ -170,6 +184,7 @@ impl History {
         Self {
             segments,
             spare: Vec::new(),
+            part: 0..0,
             leases: Vec::new(),
             availability: Availability::Available,
             calls: Calls::default(),
@@ -259,11 +274,25 @@ impl History {
 
     #[inline(never)]
     fn is_part_exclusive(&mut self, access: &Access<'_>, queue: &Arc<Queue>) -> bool {
-        // An update clears reported errors, but only those of its own bytes.
-        let is_plain = |segment: &Segment| {
-            segment.is_exclusive(access.mode, queue) && !segment.pending_errors.has_reported()
-        };
-        self.overlapping(access.region.range()).iter().all(is_plain)
+        let bytes = access.region.range();
+        let first = self.index_of(bytes.start);
+        self.part = first..first;
+        if bytes.is_empty() {
+            return true;
+        }
+        for segment in &self.segments[first..] {
+            // An update clears reported errors, but only those of its own bytes.
+            if !segment.is_exclusive(access.mode, queue)
+                || access.mode == Mode::Update && segment.pending_errors.has_reported()
+            {
+                return false;
+            }
+            self.part.end += 1;
+            if segment.end >= bytes.end {
+                break;
+            }
+        }
+        true
     }
 
     /// The only segment, if the access covers the whole allocation.
@@ -275,14 +304,34 @@ impl History {
         }
     }
 
-    /// The segments that have any of these bytes.
+    /// The segments of the part that [`is_exclusive`](Self::is_exclusive) has just allowed. They may
+    /// reach past it.
     #[inline]
-    pub(super) fn overlapping(&mut self, bytes: Range<usize>) -> &mut [Segment] {
-        let (first, last) = (
-            self.index_of(bytes.start),
-            self.index_of(bytes.end.max(1) - 1),
-        );
-        &mut self.segments[first..if bytes.is_empty() { first } else { last + 1 }]
+    pub(super) fn part(&mut self) -> &mut [Segment] {
+        &mut self.segments[self.part.clone()]
+    }
+
+    /// [`record`](Self::record), for the part that [`is_exclusive`](Self::is_exclusive) has just
+    /// allowed.
+    #[inline(never)]
+    pub(super) fn touch_part(
+        &mut self,
+        access: &Access<'_>,
+        queue: &Arc<Queue>,
+        tick: u64,
+        errors: &PendingErrors,
+    ) {
+        let (bytes, start) = (access.region.range(), self.start_of(self.part.start));
+        let segment = match self.part() {
+            _ if start != bytes.start => None,
+            [only] if only.end == bytes.end => Some(only),
+            [inside, across] => inside.grow_into(across, access, queue).then_some(inside),
+            _ => None,
+        };
+        match segment {
+            Some(segment) => segment.touch(access.mode, queue, tick, errors),
+            None => self.record(access, queue, tick, errors),
+        }
     }
 
     /// The index of the segment that has a byte.
@@ -358,14 +407,11 @@ impl History {
         if bytes.is_empty() {
             return;
         }
-        // A slice that is longer than the last one moves their end, which is cheaper than a cut.
         let last = self.index_of(bytes.end - 1);
-        if let [.., inside, across] = &mut self.segments[..=last]
-            && across.end > bytes.end
-            && (access.mode != Mode::Read || inside.is_like(across, queue))
-            && self.start_of(last - 1) >= bytes.start
+        if self.start_of(last.saturating_sub(1)) >= bytes.start
+            && let [.., inside, across] = &mut self.segments[..=last]
         {
-            self.segments[last - 1].end = bytes.end;
+            inside.grow_into(across, access, queue);
         }
         let Range { start, end } = self.isolate(bytes);
         for at in (start..end).rev() {

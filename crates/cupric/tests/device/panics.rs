@@ -142,6 +142,31 @@ fn a_failed_output_stays_so_until_it_is_written_or_accepted() -> Result<()> {
 }
 
 #[test]
+fn slices_that_grow_fail_only_where_they_meet_a_panic() -> Result<()> {
+    let stream = stream();
+    let divisors = stream.upload(&[1, 1, 1, 1, 0])?;
+    let (mut values, mut quotients) = (stream.filled(9, 2)?, stream.filled(9, 64)?);
+    for len in 1..=5 {
+        kernels::divide(stream.over(len), &divisors, values.slice_mut(..len)?)?;
+    }
+    panicked(stream.synchronize(), &["divide"]);
+    panicked(values.slice(4..5)?.to_vec(), &["divide"]);
+    assert_eq!(values.slice(5..)?.to_vec()?, [2; 4]);
+
+    stream.fill(2, values.slice_mut(..4)?)?;
+    for len in 1..=5 {
+        let (divisors, part) = (values.slice(..len)?, quotients.slice_mut(..len)?);
+        kernels::divide(stream.over(len), divisors, part)?;
+        if len == 4 {
+            assert_eq!(quotients.slice(..5)?.to_vec()?, [4, 8, 16, 32, 64]);
+        }
+    }
+    panicked(quotients.slice(..1)?.to_vec(), &["divide"]);
+    assert_eq!(quotients.slice(5..)?.to_vec()?, [64; 4]);
+    Ok(())
+}
+
+#[test]
 fn the_device_reports_a_panic_on_a_dropped_stream() -> Result<()> {
     alone(|| {
         kernels::check(stream().over(8), 5)?;

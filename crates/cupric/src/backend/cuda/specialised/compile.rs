@@ -46,11 +46,7 @@ impl Entry {
     /// Adds the variants that the samples call for. Returns the samples to go on with, if any.
     fn review(&self, context: &Weak<Context>, mut samples: Samples) -> Option<Samples> {
         let specialiser = self.specialiser().filter(|_| context.strong_count() > 0)?;
-        let known = Vec::from_iter(self.variants().map(|variant| Choice {
-            facts: variant.facts.clone(),
-            is_exact: variant.is_exact,
-            is_used: variant.is_used.load(Relaxed),
-        }));
+        let known = Vec::from_iter(self.variants().map(|variant| &variant.choice));
         let chosen = samples.review(&known, |launch| specialiser.facts(launch));
         let has_room = known.len() + chosen.len() < MAX_VARIANTS;
         for choice in chosen {
@@ -105,9 +101,7 @@ impl Entry {
             _ = trial.is_won.set(usable.is_some());
         }
         let variant = Variant {
-            facts: choice.facts,
-            is_exact: choice.is_exact,
-            is_used: false.into(),
+            choice,
             module,
             function: usable.unwrap_or(self.generic),
             trial,

@@ -74,7 +74,8 @@ impl GraphEntries {
             self.all.len() - 1
         });
         let used = &mut self.all[index];
-        if found.is_none_or(|variant| !variant.is_exact) && used.samples.len() < MAX_SAMPLES {
+        if found.is_none_or(|variant| !variant.choice.is_exact) && used.samples.len() < MAX_SAMPLES
+        {
             used.samples.push(Sample::of(launch));
         }
         found.is_some_and(|variant| {

@@ -58,7 +58,7 @@ impl Stream {
             let is_specialised = lock(graph).add(entry, version, &launch, found);
             return run(is_specialised);
         }
-        if found.is_none_or(|variant| !variant.is_exact) {
+        if found.is_none_or(|variant| !variant.choice.is_exact) {
             entry.sample(&self.context, &launch);
         }
         match found.map(|variant| (variant, variant.trial.is_won.get())) {
@@ -79,14 +79,15 @@ impl Entry {
     pub(super) fn find(&self, launch: &Launch<'_>) -> Option<&Variant> {
         let mut found = None;
         for variant in self.variants() {
-            if (variant.is_exact || found.is_none()) && variant.facts.hold_for(launch) {
+            let choice = &variant.choice;
+            if (choice.is_exact || found.is_none()) && choice.facts.hold_for(launch) {
                 found = Some(variant);
-                if variant.is_exact {
+                if choice.is_exact {
                     break;
                 }
             }
         }
-        found.inspect(|variant| variant.is_used.store(true, Relaxed))
+        found.inspect(|variant| variant.choice.is_used.store(true, Relaxed))
     }
 
     /// Offers the policy a launch that found no exact variant.

@@ -13,11 +13,11 @@ use std::sync::atomic::Ordering::Release;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, Mutex, OnceLock};
 
-use cupric_ptx::specialise::{Facts, Specialiser};
+use cupric_ptx::specialise::Specialiser;
 use cupric_sys::driver::{CUfunc_st, CUmod_st};
 
 pub(crate) use self::graphs::{GraphEntries, Need};
-use self::policy::{MAX_VARIANTS, Samples};
+use self::policy::{Choice, MAX_VARIANTS, Samples};
 use self::trial::Trial;
 use super::{Context, Handle};
 use crate::command::Kernel;
@@ -67,11 +67,7 @@ pub(super) struct Entry {
 }
 
 struct Variant {
-    facts: Facts,
-    /// Whether the facts are all that one launch offered.
-    is_exact: bool,
-    /// Whether a launch has found the variant.
-    is_used: AtomicBool,
+    choice: Choice,
     module: Handle<CUmod_st>,
     function: Handle<CUfunc_st>,
     /// If it is lost, the generic entry serves these facts.

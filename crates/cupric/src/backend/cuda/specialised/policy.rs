@@ -1,5 +1,8 @@
 //! Decides which facts to specialise an entry for, from the launches that found no exact variant.
 
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
 use cupric_ptx::specialise::{BufferArgument, Facts, Launch};
 
 /// The most variants of one entry: those for one launch's exact facts, and all.
@@ -20,13 +23,12 @@ pub(super) struct Sample {
 }
 
 /// The facts of a variant.
-#[derive(Clone)]
 pub(super) struct Choice {
     pub(super) facts: Facts,
     /// Whether the facts are all that one launch offered.
     pub(super) is_exact: bool,
     /// Whether a launch has found the variant.
-    pub(super) is_used: bool,
+    pub(super) is_used: AtomicBool,
 }
 
 /// The launches since the last choice.
@@ -80,7 +82,7 @@ impl Samples {
     /// Chooses new variants, and forgets the samples that have served. `known` is oldest first.
     pub(super) fn review(
         &mut self,
-        known: &[Choice],
+        known: &[&Choice],
         facts_of: impl Fn(&Launch<'_>) -> Facts,
     ) -> Vec<Choice> {
         let is_complete = self.all.len() == MAX_SAMPLES;
@@ -88,7 +90,7 @@ impl Samples {
         (self.all).retain(|sample| !exact().any(|one| one.facts.hold_for(&sample.launch())));
 
         // Each variant that came too late for its launches doubles the evidence that the next needs.
-        let needed = 2 << exact().filter(|one| !one.is_used).count();
+        let needed = 2 << exact().filter(|one| !one.is_used.load(Relaxed)).count();
         let (all, mut chosen) = (
             Vec::from_iter(self.all.iter().map(|one| facts_of(&one.launch()))),
             Vec::new(),
@@ -120,13 +122,13 @@ impl Samples {
     /// Facts that hold for the samples, if no variant suits one of them.
     fn common_facts(
         &self,
-        known: &[Choice],
+        known: &[&Choice],
         facts_of: impl Fn(&Launch<'_>) -> Facts,
     ) -> Option<Facts> {
         let mut launches = self.all.iter().map(Sample::launch);
         let last = launches.rfind(|launch| !known.iter().any(|one| one.facts.hold_for(launch)))?;
         // Building on the latest variant keeps what has changed before from being fixed again.
-        let widened = |one: &Choice| {
+        let widened = |one: &&Choice| {
             let mut facts = one.facts.clone();
             facts.widen(&last);
             facts.hold_for(&last).then_some(facts)
@@ -148,7 +150,7 @@ impl Choice {
         Self {
             facts,
             is_exact,
-            is_used: false,
+            is_used: false.into(),
         }
     }
 }
@@ -178,17 +180,18 @@ mod tests {
             if at >= ready_at {
                 known.append(&mut compiling);
             }
-            let fitting = known.iter_mut().filter(|one| one.facts.hold_for(&launch));
+            let fitting = known.iter().filter(|one| one.facts.hold_for(&launch));
             let best = fitting.max_by_key(|one| one.is_exact);
             found += usize::from(best.is_some());
             let is_exact = best.is_some_and(|best| {
-                best.is_used = true;
+                best.is_used.store(true, Relaxed);
                 best.is_exact
             });
             if !is_exact && at >= ready_at {
                 if pause > 0 {
                     pause -= 1;
                 } else if samples.add(&launch) {
+                    let known = Vec::from_iter(&known);
                     compiling = samples.review(&known, |launch| specialiser.facts(launch));
                     pause = samples.pause();
                     ready_at = if compiling.is_empty() { at } else { at + delay };
