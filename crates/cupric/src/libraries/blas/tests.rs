@@ -1,16 +1,16 @@
-//! Tests of the GPU's norm and substitution kernels. The CPU back end has its own code for both, so
+//! Tests of the GPU's norm and triangular kernels. The CPU back end has its own code for both, so
 //! only these tests run the kernels without a GPU.
 
 use super::argument::{Argument, Number, Triangular};
 use super::norm::nrm2;
-use super::triangular::solve_and_check;
+use super::triangular::run_and_repair;
 use super::{Diagonal, Triangle};
 use crate::library::narrow;
-use crate::{Complex32, Complex64, Device, Real, Result, Scalar};
+use crate::{Complex32, Complex64, Device, Graph, Real, Result, Scalar, ViewMut};
 
 /// Checks when a library's solution, all `found`, is replaced. Elements are small integers times
 /// `size`, a power of two, so the arithmetic is exact.
-fn solves_again<T: Scalar>(size: f64, found: f64) -> Result<()> {
+fn solves_again<T: Scalar>(diagonal: Diagonal, size: f64, found: f64) -> Result<()> {
     let stream = Device::best()?.stream()?;
     for (seed, [n, columns]) in (0..).zip([[1, 1], [2, 3], [5, 9], [37, 8], [260, 1], [3, 17]]) {
         let mut random = fastrand::Rng::with_seed(seed);
@@ -33,6 +33,7 @@ fn solves_again<T: Scalar>(size: f64, found: f64) -> Result<()> {
         );
         let is_in = |i: usize, j: usize| i == j || (i < j) == is_upper;
         let a = Vec::from_iter((0..n * n).map(|at| match (at / n, at % n) {
+            (i, j) if i == j && diagonal == Diagonal::Unit => nan,
             (i, j) if i == j => turn * size,
             (i, j) if is_in(i, j) => draw() * size,
             _ => nan,
@@ -41,7 +42,9 @@ fn solves_again<T: Scalar>(size: f64, found: f64) -> Result<()> {
         let b = Vec::from_iter((0..n * columns).map(|at| -> T {
             let (i, column) = (at / columns, at % columns);
             let element = |j| {
-                if is_conjugated {
+                if i == j && diagonal == Diagonal::Unit {
+                    T::ONE
+                } else if is_conjugated {
                     T::conjugate(a[i * n + j])
                 } else {
                     a[i * n + j]
@@ -68,20 +71,15 @@ fn solves_again<T: Scalar>(size: f64, found: f64) -> Result<()> {
             } else {
                 Triangle::Lower
             },
-            diagonal: Diagonal::Stored,
+            diagonal,
             is_inverted: true,
         };
         let matrices = [
             Argument::of(a.packed([n, n])?).conjugate_if(is_conjugated),
             Argument::of_mut(x.packed_mut([n, columns])?),
         ];
-        let library = || {
-            stream.fill(
-                narrow::<T>(found.into()),
-                crate::ViewMut::new(matrices[1].region),
-            )
-        };
-        solve_and_check(&stream, "trsm", form, alpha, matrices, library)?;
+        let library = || stream.fill(narrow::<T>(found.into()), ViewMut::new(matrices[1].region));
+        run_and_repair(&stream, "trsm", form, alpha, matrices, library)?;
         let is_kept = size == T::ONE && found.is_finite();
         let expected = halves.iter().map(|half| {
             if is_kept {
@@ -97,19 +95,139 @@ fn solves_again<T: Scalar>(size: f64, found: f64) -> Result<()> {
 
 #[test]
 fn only_an_unsafe_solution_is_replaced() -> Result<()> {
-    for (exponents, found) in [
-        ([-140, -1060], 7.0),
-        ([100, 900], 7.0),
-        ([0; 2], f64::NAN),
-        ([0; 2], 7.0),
+    for (diagonal, exponents, found) in [
+        (Diagonal::Stored, [-140, -1060], 7.0),
+        (Diagonal::Stored, [100, 900], 7.0),
+        (Diagonal::Stored, [0; 2], f64::NAN),
+        (Diagonal::Stored, [0; 2], 7.0),
+        (Diagonal::Unit, [0; 2], f64::NAN),
+        (Diagonal::Unit, [0; 2], 7.0),
     ] {
         let [single, double] = exponents.map(|exponent| f64::from(exponent).exp2());
-        solves_again::<f32>(single, found)?;
-        solves_again::<Complex32>(single, found)?;
-        solves_again::<f64>(double, found)?;
-        solves_again::<Complex64>(double, found)?;
+        solves_again::<f32>(diagonal, single, found)?;
+        solves_again::<Complex32>(diagonal, single, found)?;
+        solves_again::<f64>(diagonal, double, found)?;
+        solves_again::<Complex64>(diagonal, double, found)?;
     }
     Ok(())
+}
+
+/// Checks that the NaNs in a library's product are computed again, and nothing else is. Elements
+/// are small integers, so the arithmetic is exact, and `b` has one infinity or NaN.
+fn multiplies_again<T: Scalar>() -> Result<()> {
+    let stream = Device::best()?.stream()?;
+    let [nan, infinity, kept] = [f64::NAN, f64::INFINITY, 7.5].map(|x| narrow::<T>(x.into()));
+    let sizes = [[1, 1], [2, 3], [5, 9], [37, 8], [3, 300], [9, 1]];
+    // The last two cases have sums of several pieces.
+    for (seed, [n, columns]) in (0..).zip([&sizes.repeat(8)[..], &[[2100, 1]; 2]].concat()) {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let [
+            is_unit,
+            is_conjugated,
+            is_transposed,
+            is_on_device,
+            in_graph,
+        ] = [(); 5].map(|()| random.bool());
+        let (is_upper, odd_one) = (seed % 2 == seed / 6 % 2, random.usize(..n * columns));
+        let is_lost = Vec::from_iter((0..n * columns).map(|_| random.usize(..n / 8 + 4) < 3));
+        let mut draw = || {
+            narrow::<T>(Complex64::new(
+                random.i8(-2..3).into(),
+                random.i8(-2..3).into(),
+            ))
+        };
+        let (alpha, is_in) = (draw(), |i: usize, k: usize| i == k || (i < k) == is_upper);
+        let is_stored = |i, k| is_in(i, k) && !(i == k && is_unit);
+        let a = Vec::from_iter((0..n * n).map(|at| {
+            if is_stored(at / n, at % n) {
+                draw()
+            } else {
+                nan
+            }
+        }));
+        let mut b = Vec::from_iter((0..n * columns).map(|_| draw()));
+        if n < 2100 {
+            b[odd_one] = if seed % 5 == 0 { nan } else { infinity };
+        }
+
+        let strides = if is_transposed { [1, n] } else { [columns, 1] };
+        let expected = (0..n * columns).map(|at| {
+            let (i, column) = if is_transposed {
+                (at % n, at / n)
+            } else {
+                (at / columns, at % columns)
+            };
+            let term = |k: usize| match (a[i * n + k], b[k * strides[0] + column * strides[1]]) {
+                (_, b) if !is_stored(i, k) => b,
+                (a, b) if is_conjugated => T::conjugate(a) * b,
+                (a, b) => a * b,
+            };
+            if !is_lost[at] {
+                kept
+            } else if alpha == T::ZERO {
+                T::ZERO
+            } else {
+                alpha * (0..n).filter(|&k| is_in(i, k)).map(term).sum()
+            }
+        });
+
+        let found = Vec::from_iter(
+            is_lost
+                .iter()
+                .map(|&is_lost| if is_lost { nan } else { kept }),
+        );
+        let (found, on_device) = (stream.upload(&found)?, stream.upload(&[alpha])?);
+        let (a, mut x) = (stream.upload(&a)?, stream.upload(&b)?);
+        let alpha = if is_on_device {
+            Number::device(on_device.view())
+        } else {
+            Number::host(alpha)
+        };
+        let form = Triangular {
+            triangle: if is_upper {
+                Triangle::Upper
+            } else {
+                Triangle::Lower
+            },
+            diagonal: if is_unit {
+                Diagonal::Unit
+            } else {
+                Diagonal::Stored
+            },
+            is_inverted: false,
+        };
+        let matrices = [
+            Argument::of(a.packed([n, n])?).conjugate_if(is_conjugated),
+            Argument::of_mut(x.strided_mut([n, columns], strides)?),
+        ];
+        let library = || stream.copy(found.view(), ViewMut::new(matrices[1].region));
+        let run = || run_and_repair(&stream, "trmm", form, alpha, matrices, library);
+        if in_graph {
+            Graph::capture(stream.device(), run)?.0.replay(&stream)?;
+        } else {
+            run()?;
+        }
+        for (at, (found, expected)) in x.to_vec()?.into_iter().zip(expected).enumerate() {
+            let [found, expected] =
+                [found, expected].map(|z| <[_; 2]>::from(z.parts()).map(Into::<f64>::into));
+            let is_same = |part: usize| {
+                found[part] == expected[part] || found[part].is_nan() && expected[part].is_nan()
+            };
+            assert!(
+                is_same(0) && is_same(1),
+                "{found:?}, not {expected:?}, at {at} with seed {seed}"
+            );
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn only_the_nans_of_a_product_are_computed_again() -> Result<()> {
+    multiplies_again::<f32>()?;
+    multiplies_again::<f64>()?;
+    multiplies_again::<Complex32>()?;
+    multiplies_again::<Complex64>()
 }
 
 fn norm_is_exact<T: Scalar>(exponents: [i32; 3]) -> Result<()> {

@@ -1,7 +1,9 @@
 //! Triangular multiplies and solves, after their shapes have been checked.
 
 use super::argument::{Argument, Number, Scratch, Triangular};
-use super::kernels::substitution::{BLOCK, MAX_WIDTH, substitute_if_unsafe};
+use super::kernels::triangular::{
+    BLOCK, CONJUGATED, MAX_WIDTH, UNIT, UPPER, multiply_if_nan, substitute_if_unsafe,
+};
 use super::{Blas, Diagonal, Triangle};
 use crate::library::{CallScope, Real, continuing};
 use crate::{DType, Result, Stream, View, ViewMut};
@@ -15,15 +17,18 @@ impl Blas {
         alpha: Option<Number<'_>>,
         matrices @ [_, b]: [Argument<'_>; 2],
     ) -> Result<()> {
-        if !form.is_inverted {
-            return self.split_trmm(name, form, alpha, matrices);
-        }
-        let solve = || self.triangular_whole(name, form, alpha, matrices);
-        if self.gpu.is_none() || form.diagonal == Diagonal::Unit || b.is_empty() {
-            return solve();
+        let run = || {
+            if form.is_inverted {
+                self.triangular_whole(name, form, alpha, matrices)
+            } else {
+                self.split_trmm(name, form, alpha, matrices)
+            }
+        };
+        if self.gpu.is_none() || b.is_empty() {
+            return run();
         }
         let alpha = alpha.unwrap_or(Number::constant(b.ty, 1.0));
-        solve_and_check(&self.stream, name, form, alpha, matrices, solve)
+        run_and_repair(&self.stream, name, form, alpha, matrices, run)
     }
 
     /// Like [`triangular`](Self::triangular), in a single call to the back end.
@@ -41,34 +46,41 @@ impl Blas {
     }
 }
 
-/// Runs `solve`, and repairs its result. cuBLAS multiplies by the reciprocals of the diagonal, so a
-/// second kernel checks whether that may have overflowed, and if so solves again by division. The
-/// host waits for neither.
-pub(super) fn solve_and_check(
+/// Runs `library`, which solves or multiplies in place, and then a kernel that repairs its result.
+/// The host waits for neither.
+///
+/// cuBLAS multiplies by the reciprocals of the diagonal, which may overflow. It also multiplies by
+/// the zeros of the other triangle, which turns an infinity into NaNs in rows that do not depend on it.
+pub(super) fn run_and_repair(
     stream: &Stream,
     name: &'static str,
     form: Triangular,
     alpha: Number<'_>,
     [a, x]: [Argument<'_>; 2],
-    solve: impl FnOnce() -> Result<()>,
+    library: impl FnOnce() -> Result<()>,
 ) -> Result<()> {
     let _scope = CallScope::enter();
     let scratch = Scratch::default();
     let b = scratch.copy_of(stream, x, name)?;
-    solve()?;
-    let width = x.columns().min(MAX_WIDTH).next_power_of_two();
-    let grid = stream.grid(x.columns().div_ceil(width), BLOCK);
-    let sizes = [x.rows(), x.columns(), width];
+    library()?;
+    let (n, columns) = (x.rows(), x.columns());
     let strides = [a, b, x].map(|matrix| [matrix.strides[1], matrix.strides[2]]);
-    let is_upper = form.triangle == Triangle::Upper;
+    let flag = |condition: bool, flag: u32| if condition { flag } else { 0 };
+    let flags = flag(form.triangle == Triangle::Upper, UPPER)
+        | flag(a.is_conjugated, CONJUGATED)
+        | flag(form.diagonal == Diagonal::Unit, UNIT);
     macro_rules! launch {
         ($real:ty, [$($part:literal),+]) => {{
-            let on_host = [$(<$real>::from_f64(alpha.on_host()[$part])),+];
-            let [b, x] = [b, x].map(|matrix| ViewMut::new(matrix.region));
-            let (is_conjugated, a) = (a.is_conjugated.into(), View::new(a.region));
-            substitute_if_unsafe(
-                grid, sizes, strides, is_upper.into(), is_conjugated, on_host, alpha.on_device(), a, b, x,
-            )
+            let (on_host, on_device) = ([$(<$real>::from_f64(alpha.on_host()[$part])),+], alpha.on_device());
+            let (a, x) = (View::new(a.region), ViewMut::new(x.region));
+            if form.is_inverted {
+                let width = columns.min(MAX_WIDTH).next_power_of_two();
+                let (grid, b) = (stream.grid(columns.div_ceil(width), BLOCK), ViewMut::new(b.region));
+                substitute_if_unsafe(grid, [n, columns, width], strides, flags, on_host, on_device, a, b, x)
+            } else {
+                let (threads, b) = (stream.over(n * columns), View::new(b.region));
+                multiply_if_nan(threads, [n, columns], strides, flags, on_host, on_device, a, b, x)
+            }
         }};
     }
     continuing(|| match x.ty.scalar() {

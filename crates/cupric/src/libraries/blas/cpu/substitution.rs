@@ -5,7 +5,7 @@
 use faer::linalg::matmul::matmul_with_conj;
 use faer::{Accum, Conj, MatMut, MatRef, Par};
 
-use crate::blas::kernels::substitution as kernels;
+use crate::blas::kernels::triangular as kernels;
 use crate::library::{Complex64, Field, narrow};
 
 /// A larger triangle is cut in two, which leaves most of the work to GEMM.

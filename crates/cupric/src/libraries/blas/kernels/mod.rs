@@ -3,4 +3,4 @@
 pub(super) mod epilogue;
 pub(super) mod extreme;
 pub(super) mod norm;
-pub(super) mod substitution;
+pub(super) mod triangular;
