@@ -74,6 +74,8 @@ pub use self::arrange::Pad;
 pub use self::axes::{Axes, Keep, Position, Span};
 pub use self::dlpack::DlPack;
 pub use self::element::{Bitwise, Element, Floating, Integer, Number, Operand};
+#[cfg(feature = "npy")]
+pub use self::files::Npz;
 #[cfg(feature = "safetensors")]
 pub use self::files::SafeTensors;
 use self::lazy::{Argument, Value};

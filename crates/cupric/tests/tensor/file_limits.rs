@@ -1,12 +1,15 @@
 //! Files that claim too much, and memory that runs out, are errors.
 
 use std::fs::{self, File};
+use std::io::Write;
 use std::path::PathBuf;
 
-use cupric::tensor::SafeTensors;
+use cupric::tensor::{Npz, SafeTensors};
 use cupric::{Device, ErrorKind, Result, Tensor};
 use tempfile::TempDir;
+use zip::CompressionMethod;
 
+use crate::file_sets::zip;
 use crate::files::{file, npy, safetensors};
 use crate::support::{alone, fails, stream};
 
@@ -89,6 +92,70 @@ fn sizes_that_add_up_to_the_address_space_are_refused() {
 }
 
 #[test]
+fn an_npz_file_that_claims_too_much_is_refused() -> Result<()> {
+    /// The end of an archive: a zip64 end record at `at` that `gap` bytes extend, and then the rest.
+    fn ends(at: u64, gap: u64, members: u64) -> [Vec<u8>; 2] {
+        let numbers = [
+            44 + gap,
+            45 << 16 | 45,
+            members,
+            members,
+            46 * members,
+            at - 46 * members,
+        ]
+        .map(u64::to_le_bytes);
+        let record = [
+            &b"PK\x06\x06"[..],
+            &numbers[0],
+            &numbers[1],
+            &[0; 4],
+            &numbers[2..].concat(),
+        ];
+        let locator = [&b"PK\x06\x07\0\0\0\0"[..], &at.to_le_bytes(), &[1, 0, 0, 0]];
+        let end = [&b"PK\x05\x06\0\0\0\0"[..], &[0xff; 12], &[0; 2]];
+        [record.concat(), [locator.concat(), end.concat()].concat()]
+    }
+    alone(|| {
+        let (stream, at) = (Device::cpu()?.stream()?, 10_000_000_000);
+        for (gap, members, kind, cause) in [
+            (0, 100_000_000, ErrorKind::File, "100000000 members"),
+            (0, 1_000_000, ErrorKind::OutOfMemory, "the host"),
+            (at, 0, ErrorKind::File, "directory is over the limit"),
+        ] {
+            let ((_folder, path), [record, rest]) =
+                (sparse_file(b"PK\x03\x04", at - 4), ends(at, gap, members));
+            let mut file = File::options().append(true).open(&path).unwrap();
+            file.write_all(&record)
+                .and(file.set_len(at + 56 + gap))
+                .and(file.write_all(&rest))
+                .unwrap();
+            fails(
+                with_little_memory(|| Npz::read(&path)),
+                kind,
+                &["données", cause],
+            );
+        }
+
+        for method in [CompressionMethod::Stored, CompressionMethod::Deflated] {
+            let mut bytes = zip(
+                method,
+                &[("x.npy", &npy("|u1", "False", "(4000000000,)", &[]))],
+            );
+            // The directory claims the same size as the header.
+            let at = bytes
+                .windows(4)
+                .position(|bytes| bytes == b"PK\x01\x02")
+                .unwrap();
+            bytes[at + 24..at + 28].copy_from_slice(&4_000_000_128u32.to_le_bytes());
+            let outcome =
+                with_little_memory(|| Npz::read(&file(&bytes).1)?.get::<u8>(&stream, "x"));
+            fails(outcome, ErrorKind::File, &["`x"]);
+        }
+        Ok(())
+    })
+}
+
+#[test]
 fn running_out_of_host_memory_is_an_error() -> Result<()> {
     alone(|| {
         // The cap on the address space would also hit a GPU's driver.
@@ -103,10 +170,11 @@ fn running_out_of_host_memory_is_an_error() -> Result<()> {
 
         let header = r#"{"x":{"dtype":"U8","shape":[8000000000],"data_offsets":[0,8000000000]}}"#;
         let (_folder, path) = sparse_file(&safetensors(header, &[]), 8_000_000_000);
+        let set = with_little_memory(|| SafeTensors::read(&path))?;
         fails(
-            with_little_memory(|| SafeTensors::read(&path)),
+            with_little_memory(|| set.get::<u8>(&stream, "x")),
             kind,
-            &["données"],
+            &[],
         );
 
         let header = format!(r#"{{"x":{{"shape":[{}1]}}}}"#, "1,".repeat(10_000_000));
@@ -133,6 +201,14 @@ fn memory_for_one_copy_is_enough() -> Result<()> {
         let first = Tensor::<u8>::read_npy(&stream, &path)?;
         SafeTensors::new().insert("x", &first)?;
         let second = with_little_memory(|| Tensor::<u8>::read_npy(&stream, &path))?;
-        with_little_memory(|| SafeTensors::new().insert("x", &second))
+        with_little_memory(|| SafeTensors::new().insert("x", &second))?;
+
+        let header =
+            format!(r#"{{"x":{{"dtype":"U8","shape":[{len}],"data_offsets":[0,{len}]}}}}"#);
+        let (_folder, path) = sparse_file(&safetensors(&header, &[]), len);
+        let _third = with_little_memory(|| SafeTensors::read(&path)?.get::<u8>(&stream, "x"))?;
+        let mut arrays = Npz::new();
+        arrays.insert("x", &first).and(arrays.write(&path))?;
+        with_little_memory(|| Npz::read(&path)?.get::<u8>(&stream, "x")).map(drop)
     })
 }

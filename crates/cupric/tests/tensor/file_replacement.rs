@@ -1,12 +1,13 @@
 //! A write replaces a file whole or not at all, and keeps its mode and the links to it.
 
 use std::fs::{self, Permissions};
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::{FileTypeExt, PermissionsExt, symlink};
 use std::path::Path;
 use std::process::Command;
 use std::thread;
 
-use cupric::tensor::SafeTensors;
+use cupric::tensor::{Npz, SafeTensors};
 use cupric::{ErrorKind, Result, Tensor};
 
 use crate::file_limits::with_limit;
@@ -18,15 +19,17 @@ const LEN: usize = 100_000;
 type Write = Box<dyn Fn(&Path) -> Result<()>>;
 
 /// For each format, what writes a file of over [`LEN`] bytes.
-fn writers() -> Result<[Write; 2]> {
+fn writers() -> Result<[Write; 3]> {
     let (tensor, mut set) = (
         Tensor::from_slice(&stream(), &[1u8; LEN], [LEN])?,
         SafeTensors::new(),
     );
-    set.insert("x", &tensor)?;
+    let mut arrays = Npz::new();
+    set.insert("x", &tensor).and(arrays.insert("x", &tensor))?;
     Ok([
         Box::new(move |path| tensor.write_npy(path)),
         Box::new(move |path| set.write(path)),
+        Box::new(move |path| arrays.write(path)),
     ])
 }
 
@@ -35,7 +38,8 @@ fn mode(path: &Path) -> u32 {
 }
 
 fn is_written(path: &Path) -> bool {
-    fs::read(path).unwrap().ends_with(&[1; LEN])
+    let bytes = fs::read(path).unwrap();
+    bytes.split(|&byte| byte != 1).any(|ones| ones.len() == LEN)
 }
 
 #[test]
@@ -113,10 +117,11 @@ fn a_pipe_is_written_and_read_in_place() -> Result<()> {
             .unwrap()
             .success()
     );
-    let readers: [&(dyn Fn() -> Result<Tensor<u8>> + Sync); 2] =
-        [&|| Tensor::read_npy(&stream, &pipe), &|| {
-            SafeTensors::read(&pipe)?.get(&stream, "x")
-        }];
+    let readers: [&(dyn Fn() -> Result<Tensor<u8>> + Sync); 3] = [
+        &|| Tensor::read_npy(&stream, &pipe),
+        &|| SafeTensors::read(&pipe)?.get(&stream, "x"),
+        &|| Npz::read(&pipe)?.get(&stream, "x"),
+    ];
     for (write, read) in writers()?.into_iter().zip(readers) {
         let elements = thread::scope(|scope| {
             let reader = scope.spawn(|| read()?.to_vec());
@@ -125,5 +130,21 @@ fn a_pipe_is_written_and_read_in_place() -> Result<()> {
         assert!(elements == [1; LEN]);
         assert!(fs::metadata(&pipe).unwrap().file_type().is_fifo());
     }
+    Ok(())
+}
+
+#[test]
+fn a_file_without_a_name_is_written_back() -> Result<()> {
+    let (stream, unnamed, mut set) = (stream(), tempfile::tempfile().unwrap(), SafeTensors::new());
+    let path = format!("/proc/self/fd/{}", unnamed.as_raw_fd());
+    set.insert("x", &Tensor::filled(&stream, [20 * LEN], 1u8)?)?;
+    set.write(&path)?;
+    SafeTensors::read(&path)?.write(&path)?;
+    assert!(
+        SafeTensors::read(&path)?
+            .get::<u8>(&stream, "x")?
+            .to_vec()?
+            == vec![1; 20 * LEN]
+    );
     Ok(())
 }

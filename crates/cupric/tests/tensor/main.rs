@@ -12,6 +12,7 @@ mod extremes;
 mod file_limits;
 #[cfg(target_os = "linux")]
 mod file_replacement;
+mod file_sets;
 mod files;
 mod graphs;
 mod indexing;

@@ -1,36 +1,48 @@
 //! Tensors in files.
 
+mod array;
+mod contents;
 #[cfg(feature = "npy")]
 mod npy;
+#[cfg(feature = "npy")]
+mod npz;
 mod replace;
 #[cfg(feature = "safetensors")]
 mod safetensors;
 mod source;
 
+use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::path::Path;
 
+#[cfg(feature = "npy")]
+pub use self::npz::Npz;
 #[cfg(feature = "safetensors")]
 pub use self::safetensors::SafeTensors;
 use super::{Element, Tensor};
 use crate::{DType, Error, ErrorKind, Result, View};
 
-fn fault(path: &Path, what: &str, reason: impl Display) -> Error {
-    Error::new(
-        ErrorKind::File,
-        format!("{} cannot be {what}: {reason}", path.display()),
-    )
+/// The subject of an error about a file, such as "x.npy cannot be read".
+fn cannot_be(path: &Path, what: &str) -> String {
+    format!("{} cannot be {what}", path.display())
 }
 
-/// Explains why a file's elements cannot be read as `wanted`. `name` is the file format's name for
-/// their type.
-fn mismatch(held: Option<DType>, name: impl Display, wanted: DType) -> String {
-    match held {
-        Some(held) => {
-            format!("it holds `{held}`, not `{wanted}`; read it as that, and then `cast` it")
-        }
-        None => format!("it holds `{name}`, which no tensor can"),
-    }
+/// The subject of an error about one of a file's tensors.
+fn cannot_read_tensor(name: &str) -> String {
+    format!("the tensor `{name}` cannot be read")
+}
+
+fn fault(subject: &str, reason: impl Display) -> Error {
+    Error::new(ErrorKind::File, format!("{subject}: {reason}"))
+}
+
+/// Looks up one of a file's tensors.
+fn find<'a, Entry>(entries: &'a BTreeMap<String, Entry>, name: &str) -> Result<&'a Entry> {
+    entries.get(name).ok_or_else(|| {
+        let (count, some) = (entries.len(), Vec::from_iter(entries.keys().take(5)));
+        let reason = format!("there is none of that name among {count}, which start with {some:?}");
+        fault(&cannot_read_tensor(name), reason)
+    })
 }
 
 /// Waits for the elements, and returns their bytes in row-major order, with no second copy on the

@@ -1,21 +1,37 @@
 //! Atomic replacement of a file.
 
 use std::fs::{self, File, Metadata};
-use std::io::{self, BufWriter, ErrorKind, Write};
+use std::io::{self, BufReader, BufWriter, ErrorKind, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 
-use super::fault;
+use super::{cannot_be, fault};
 use crate::Result;
 
 /// Linux's limit on a chain of symbolic links.
 const MAX_LINKS: usize = 40;
+const COPY_BYTES: usize = 1 << 18;
 
-/// Writes the parts to a temporary file beside `path`, syncs it, and renames it to `path`.
-pub(super) fn replace(path: &Path, parts: &[&[u8]]) -> Result<()> {
-    try_replace(path, parts).map_err(|reason| fault(path, "written", reason))
+pub(super) type Writer<'a> = BufWriter<&'a File>;
+
+/// Has `write` fill a temporary file beside `path`, syncs it, and renames it to `path`. So `write`
+/// may read the old file.
+pub(super) fn replace(
+    path: &Path,
+    write: impl FnOnce(&mut Writer<'_>) -> io::Result<()>,
+) -> Result<()> {
+    let write = |file: &File| {
+        let mut writer = BufWriter::new(file);
+        write(&mut writer).and_then(|()| writer.flush())
+    };
+    try_replace(path, write).map_err(|reason| fault(&cannot_be(path, "written"), reason))
 }
 
-fn try_replace(path: &Path, parts: &[&[u8]]) -> io::Result<()> {
+/// Like [`io::copy`], with a buffer large enough that system calls cost little.
+pub(super) fn copy(from: impl Read, to: &mut dyn Write) -> io::Result<()> {
+    io::copy(&mut BufReader::with_capacity(COPY_BYTES, from), to).map(drop)
+}
+
+fn try_replace(path: &Path, write: impl FnOnce(&File) -> io::Result<()>) -> io::Result<()> {
     // A rename would ignore that the old file is read-only, so it is opened, but not truncated.
     let old = match File::options().write(true).open(path) {
         Ok(file) => Some((file.metadata()?, file)),
@@ -25,10 +41,12 @@ fn try_replace(path: &Path, parts: &[&[u8]]) -> io::Result<()> {
     let target = follow_links(path)?;
     let old = match old {
         // A pipe or a device has no contents to keep.
-        Some((metadata, file)) if !metadata.is_file() => return write_all(&file, parts),
+        Some((metadata, file)) if !metadata.is_file() => return write(&file),
         // A file that is reached only through `/proc/self/fd` has no name to rename to.
         Some((_, file)) if !target.exists() => {
-            return file.set_len(0).and_then(|()| write_all(&file, parts));
+            let mut new = tempfile::tempfile()?;
+            write(&new).and_then(|()| new.rewind())?;
+            return file.set_len(0).and_then(|()| copy(new, &mut &file));
         }
         old => old.map(|(metadata, _)| metadata),
     };
@@ -41,19 +59,28 @@ fn try_replace(path: &Path, parts: &[&[u8]]) -> io::Result<()> {
     }
     let folder = target.parent().unwrap_or(&target);
     let new = builder.prefix(".cupric-").tempfile_in(folder)?;
-    write_all(new.as_file(), parts)?;
+    write(new.as_file())?;
     if let Some(old) = old {
         copy_access(&old, new.as_file())?;
     }
     new.as_file().sync_all()?;
-    new.persist(target)?;
-    Ok(())
+    // On Windows, `persist` cannot replace a file that is open, as one that is read on demand is.
+    let (_, new) = new.keep()?;
+    rename(&new, &target).inspect_err(|_| _ = fs::remove_file(&new))
 }
 
-fn write_all(file: &File, parts: &[&[u8]]) -> io::Result<()> {
-    let mut writer = BufWriter::new(file);
-    parts.iter().try_for_each(|part| writer.write_all(part))?;
-    writer.flush()
+fn rename(new: &Path, target: &Path) -> io::Result<()> {
+    match fs::rename(new, target) {
+        // FAT and some network drives cannot replace an open file, but can move it aside.
+        Err(error) if cfg!(windows) && error.kind() == ErrorKind::PermissionDenied => {
+            let old = new.with_added_extension("old");
+            fs::rename(target, &old)?;
+            fs::rename(new, target).inspect_err(|_| _ = fs::rename(&old, target))?;
+            _ = fs::remove_file(old);
+            Ok(())
+        }
+        outcome => outcome,
+    }
 }
 
 /// Unlike `fs::canonicalize`, this also follows a link to a file that does not exist yet.

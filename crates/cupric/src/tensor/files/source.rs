@@ -2,49 +2,88 @@
 
 use std::fmt::Display;
 use std::fs::File;
-use std::io::{self, Chain, Cursor, Read};
+use std::io::{self, Cursor, Read};
 use std::path::Path;
 
-use super::fault;
+use super::contents::{Contents, OpenFile};
+use super::{cannot_be, fault};
 use crate::library::zeros;
-use crate::{Error, Result};
+use crate::{Error, ErrorKind, Result};
 
 /// The number of bytes that [`identify`] needs.
 const PREFIX_BYTES: u64 = 32;
+/// A file up to this size is read whole and closed, so that many small ones do not use up the
+/// process's file descriptors.
+const MAX_SMALL_BYTES: u64 = 1 << 20;
 
-pub(super) struct Source<'a> {
-    path: &'a Path,
-    /// The action that errors name, such as "read as safetensors".
-    action: &'static str,
-    /// The file's first bytes, which are kept, and then the rest.
-    reader: Chain<Cursor<Vec<u8>>, File>,
-    /// `None` if the length is unknown, as for a pipe.
+pub(super) struct Source<R: ?Sized> {
+    /// What errors start with, such as "x.npy cannot be read".
+    subject: String,
+    /// The first bytes, which are kept after they have been read.
+    prefix: Cursor<Vec<u8>>,
+    /// At least the number of bytes left. `None` if that is unknown, as for a pipe.
     bytes_left: Option<u64>,
+    rest: R,
 }
 
-impl<'a> Source<'a> {
-    pub(super) fn open(path: &'a Path, action: &'static str) -> Result<Self> {
-        let open = || -> io::Result<_> {
-            let (file, mut prefix) = (File::open(path)?, Vec::new());
-            (&file).take(PREFIX_BYTES).read_to_end(&mut prefix)?;
-            let metadata = file.metadata()?;
-            Ok(Self {
-                path,
-                action,
-                reader: Cursor::new(prefix).chain(file),
-                bytes_left: metadata.is_file().then_some(metadata.len()),
-            })
-        };
-        open().map_err(|reason| fault(path, "read", reason))
+impl Read for OpenFile {
+    fn read(&mut self, bytes: &mut [u8]) -> io::Result<usize> {
+        self.file.read(bytes)
+    }
+}
+
+impl Source<OpenFile> {
+    /// `action` is what errors say cannot be done, such as "read as safetensors".
+    pub(super) fn open(path: &Path, action: &str) -> Result<Self> {
+        let file = File::open(path).and_then(|file| {
+            let (opened, path) = (file.metadata()?, path.into());
+            Ok(OpenFile { file, path, opened })
+        });
+        let file = file.map_err(|reason| fault(&cannot_be(path, "read"), reason))?;
+        let len = file.opened.is_file().then_some(file.opened.len());
+        Self::new(cannot_be(path, action), file, len)
     }
 
-    /// The file's first bytes, however much has been read.
+    /// Gives random access to the bytes that are left. Those of a pipe or a small file are read
+    /// now, up to `limit`.
+    pub(super) fn into_contents(mut self, limit: u64) -> Result<Contents> {
+        let len = self.rest.opened.len();
+        match self.bytes_left {
+            Some(left) if len > MAX_SMALL_BYTES => {
+                Ok(Contents::in_file(self.rest).part(len - left..len))
+            }
+            _ => self.read_to_end(limit).map(Contents::in_memory),
+        }
+    }
+}
+
+impl<R: Read> Source<R> {
+    /// `len`, if it is known, is at least the number of bytes in `rest`.
+    pub(super) fn new(subject: String, mut rest: R, len: Option<u64>) -> Result<Self> {
+        let mut prefix = Vec::new();
+        let read = (&mut rest).take(PREFIX_BYTES).read_to_end(&mut prefix);
+        read.map_err(|reason| fault(&subject, reason))?;
+        Ok(Self {
+            subject,
+            prefix: Cursor::new(prefix),
+            bytes_left: len,
+            rest,
+        })
+    }
+}
+
+impl<R: Read + ?Sized> Source<R> {
+    /// The first bytes, however much has been read.
     pub(super) fn prefix(&self) -> &[u8] {
-        self.reader.get_ref().0.get_ref()
+        self.prefix.get_ref()
+    }
+
+    pub(super) fn subject(&self) -> &str {
+        &self.subject
     }
 
     pub(super) fn refuse(&self, reason: impl Display) -> Error {
-        fault(self.path, self.action, reason)
+        fault(&self.subject, reason)
     }
 
     /// The error for a file with the wrong signature. It names the file's actual format, if that is
@@ -56,14 +95,18 @@ impl<'a> Source<'a> {
         }
     }
 
-    /// Adds the file's name to an error, which keeps its kind.
-    pub(super) fn name_in(&self, error: Error) -> Error {
-        let (path, action) = (self.path.display(), self.action);
-        error.context(format_args!("{path} cannot be {action}"))
+    fn refuse_read(&self, error: io::Error) -> Error {
+        match error.kind() {
+            io::ErrorKind::UnexpectedEof => self.refuse("it is cut short"),
+            io::ErrorKind::OutOfMemory => {
+                Error::new(ErrorKind::OutOfMemory, "it does not fit in host memory")
+                    .context(&self.subject)
+            }
+            _ => self.refuse(error),
+        }
     }
 
-    /// Fails if the file is known to have fewer than `bytes` left for `part`. Call this before
-    /// allocating them.
+    /// Fails if fewer than `bytes` are known to be left for `part`. Call this before allocating them.
     pub(super) fn require(&self, bytes: usize, part: impl Display) -> Result<()> {
         match self.bytes_left {
             Some(left) if left < bytes as u64 => Err(self.refuse(format_args!(
@@ -74,29 +117,31 @@ impl<'a> Source<'a> {
     }
 
     pub(super) fn fill(&mut self, bytes: &mut [u8]) -> Result<()> {
-        match self.reader.read_exact(bytes) {
-            Ok(()) => {
-                let read = bytes.len() as u64;
-                self.bytes_left = self.bytes_left.map(|left| left.saturating_sub(read));
-                Ok(())
-            }
-            Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => {
-                Err(self.refuse("it is cut short"))
-            }
-            Err(error) => Err(self.refuse(error)),
-        }
+        let read = (&mut self.prefix).chain(&mut self.rest).read_exact(bytes);
+        self.bytes_left = self
+            .bytes_left
+            .map(|left| left.saturating_sub(bytes.len() as u64));
+        read.map_err(|error| self.refuse_read(error))
     }
 
     pub(super) fn read(&mut self, len: usize, part: impl Display) -> Result<Vec<u8>> {
         self.require(len, part)?;
-        let mut bytes = zeros(len).map_err(|error| self.name_in(error))?;
+        let mut bytes = zeros(len).map_err(|error| error.context(&self.subject))?;
         self.fill(&mut bytes).map(|()| bytes)
     }
 
-    #[cfg(feature = "safetensors")]
-    pub(super) fn is_at_end(&mut self) -> bool {
-        matches!(self.reader.read(&mut [0]), Ok(0))
+    /// Reads what is left, up to `limit` bytes.
+    pub(super) fn read_to_end(&mut self, limit: u64) -> Result<Vec<u8>> {
+        let (mut bytes, left) = (Vec::new(), (&mut self.prefix).chain(&mut self.rest));
+        let read = left.take(limit).read_to_end(&mut bytes);
+        read.map(|_| bytes).map_err(|error| self.refuse_read(error))
     }
+}
+
+/// Fails unless `bytes` can be allocated. Call this before code that aborts if an allocation fails.
+pub(super) fn require_memory(subject: &str, bytes: usize) -> Result<()> {
+    let room = std::hint::black_box(zeros::<u8>(bytes));
+    room.map(drop).map_err(|error| error.context(subject))
 }
 
 /// Recognises formats that are often mistaken for a tensor file.
@@ -110,7 +155,9 @@ fn identify(prefix: &[u8]) -> Option<&'static str> {
         _ if text.starts_with(b"<!doctype html") || text.starts_with(b"<html") => {
             "a web page, which a download may have saved in place of the file"
         }
-        [b'P', b'K', 3, 4, ..] => "a zip archive, such as an .npz file or a PyTorch checkpoint",
+        [b'P', b'K', 3, 4, ..] => {
+            "a zip archive, such as a PyTorch checkpoint, or an .npz file for `Npz::read`"
+        }
         [0x93, b'N', b'U', b'M', b'P', b'Y', ..] => "a .npy file; use `Tensor::read_npy`",
         [_, _, _, _, 0, 0, 0, 0, b'{', ..] => "a safetensors file; use `SafeTensors::read`",
         [b'G', b'G', b'U', b'F', ..] => "a GGUF file",

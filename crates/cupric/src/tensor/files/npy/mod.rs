@@ -1,22 +1,16 @@
 //! NumPy's `.npy`.
 
-mod header;
+pub(super) mod header;
 mod literal;
 
+use std::io::Write;
 use std::path::Path;
 
 use super::replace::replace;
 use super::source::Source;
-use super::{download_bytes, fault, mismatch};
-use crate::command::{Extents, element_count};
-use crate::library::zeros;
-use crate::tensor::layout::shape_of;
+use super::{cannot_be, download_bytes, fault};
 use crate::tensor::{Element, Tensor};
-use crate::{Result, Stream, ViewMut};
-use header::Header;
-
-/// How much of a file is in host memory at a time. It is a multiple of every element's size.
-const CHUNK_BYTES: usize = 16 << 20;
+use crate::{Result, Stream};
 
 impl<T: Element> Tensor<T> {
     /// Reads a `.npy` file, in C or Fortran order, and in either byte order.
@@ -26,51 +20,32 @@ impl<T: Element> Tensor<T> {
     #[track_caller]
     pub fn read_npy(stream: &Stream, path: impl AsRef<Path>) -> Result<Self> {
         let mut source = Source::open(path.as_ref(), "read")?;
-        let header = Header::read(&mut source)?;
-        let mut shape = header.shape.clone();
-        let len = shape_of(&shape).and_then(|_| element_count::<T>(&shape));
-        let bytes = len.map_err(|reason| source.refuse(reason))? * size_of::<T>();
-        let held = header.element_type();
-        if held != Some(T::DTYPE) {
-            return Err(source.refuse(mismatch(held, &header.descr, T::DTYPE)));
-        }
-        source.require(bytes, format_args!("a shape of {}", Extents(&shape)))?;
+        let (array, _) = header::read(&mut source)?;
+        array.upload("read_npy", stream, &mut source)
+    }
 
-        if header.is_fortran {
-            shape.reverse();
-        }
-        let stored = Self::written("read_npy", stream, &shape, |elements| {
-            let mut chunk = zeros::<u8>(bytes.min(CHUNK_BYTES))?;
-            for start in (0..bytes).step_by(CHUNK_BYTES) {
-                let end = bytes.min(start + CHUNK_BYTES);
-                let chunk = &mut chunk[..end - start];
-                source.fill(chunk)?;
-                if header.is_swapped() {
-                    chunk
-                        .chunks_exact_mut(size_of::<T>())
-                        .for_each(<[u8]>::reverse);
-                }
-                stream.upload_into(chunk, ViewMut::new(elements.region).slice_mut(start..end)?)?;
-            }
-            Ok(())
-        })?;
-        if header.is_fortran {
-            return Ok(stored.permute(Vec::from_iter((0..shape.len()).rev())));
-        }
-        Ok(stored)
+    /// Like [`read_npy`](Self::read_npy), but converts elements of any other type, as
+    /// [`cast`](Self::cast) does.
+    #[track_caller]
+    pub fn read_npy_as(stream: &Stream, path: impl AsRef<Path>) -> Result<Self> {
+        let mut source = Source::open(path.as_ref(), "read")?;
+        let (array, _) = header::read(&mut source)?;
+        array.upload_as("read_npy_as", stream, &mut source)
     }
 
     /// Waits for the elements, and writes them as a `.npy` file. An existing file is replaced only
     /// once the new one is complete.
     ///
-    /// Fails if the elements cannot be read, the file cannot be written, or `T` is
-    /// [`Bf16`](crate::kernel::Bf16), which NumPy lacks.
+    /// Fails if the elements cannot be read, the file cannot be written, or NumPy lacks `T`, as it
+    /// does [`Bf16`](crate::kernel::Bf16).
     #[doc(alias = "save")]
     pub fn write_npy(&self, path: impl AsRef<Path>) -> Result<()> {
-        let path = path.as_ref();
-        let no_bf16 = "NumPy has no `Bf16`; `cast` it, or use safetensors";
-        let header = header::encode(T::DTYPE, self.shape()?);
-        let header = header.ok_or_else(|| fault(path, "written", no_bf16))?;
-        replace(path, &[&header, &download_bytes(self)?])
+        let (path, header) = (path.as_ref(), header::encode(T::DTYPE, self.shape()?));
+        let header = header.map_err(|reason| fault(&cannot_be(path, "written"), reason))?;
+        let elements = download_bytes(self)?;
+        replace(path, |file| {
+            file.write_all(&header)
+                .and_then(|()| file.write_all(&elements))
+        })
     }
 }
