@@ -123,6 +123,15 @@ impl Variable {
         }
     }
 
+    /// Whether a second module may have its own copy of the variable, since kernels leave nothing
+    /// in it for later launches.
+    pub(crate) fn can_be_copied(&self) -> bool {
+        // Each launch fills the constant memory of the module that it runs. A private variable with
+        // contents is one of rustc's constants, since the build refuses a mutable `static`.
+        self.space != Space::Global
+            || self.linkage.is_none() && (self.initializer.is_some() || self.size() <= 1)
+    }
+
     /// The size in bytes.
     pub fn size(&self) -> usize {
         self.ty.size() * self.dimensions.iter().product::<usize>()

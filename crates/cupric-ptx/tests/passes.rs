@@ -277,3 +277,48 @@ fn a_load_starts_early_only_if_it_is_sure_to_run_from_that_address() {
         assert!(!is_early(middle), "{middle}");
     }
 }
+
+#[test]
+fn an_entry_is_extracted_unless_it_shares_state() {
+    let extracted = |items: &str, body: &str| {
+        let all = module(&format!(
+            "{items} .func f() {{ ret; }} .func g() {{ ret; }} .entry k() {{ {body} call f; }} .entry other() {{ end: call g; }}"
+        ));
+        let part = passes::extract_entries(&all, &["k"])?;
+        Some(Vec::from_iter(part.items.iter().filter_map(|item| item.name())).join(" "))
+    };
+    let uses_x = "mov.u64 a, x;";
+    for (items, body, expected) in [
+        (".global .u32 x;", "", Some("f k")),
+        (
+            ".global .u32 y = 1; .global .u64 x = generic(y);",
+            uses_x,
+            Some("y x f k"),
+        ),
+        (".shared .u32 x;", uses_x, Some("x f k")),
+        (".visible .const .u32 x;", uses_x, Some("x f k")),
+        (".visible .global .u32 x;", "", Some("x f k")),
+        (
+            ".visible .const .u32 x; .entry third() { mov.u64 a, x; }",
+            "",
+            Some("f k"),
+        ),
+        (".section .debug_str { name: .b8 107, 0 }", "", Some("f k")),
+        (".global .u32 x;", uses_x, None),
+        (".visible .global .u32 x = 1;", uses_x, None),
+        (".global .b8 x[100000] = {1};", uses_x, None),
+        (".func h() { .global .u32 x; ret; }", "call h;", None),
+        (
+            ".entry third() { p: .callprototype _ (); call a, (), p; }",
+            "",
+            None,
+        ),
+        (".section .debug_info { .b64 end }", "", None),
+    ] {
+        assert_eq!(extracted(items, body).as_deref(), expected, "{items}");
+    }
+    assert_eq!(
+        passes::extract_entries(&module(".entry k() { ret; }"), &["k"]),
+        None
+    );
+}

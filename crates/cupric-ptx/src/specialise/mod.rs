@@ -71,15 +71,6 @@ impl Specialiser {
         let has_known_stack = |(index, function): (usize, &&Function)| {
             !function.has_indirect_call() && !calls.descendants(index).contains(&index)
         };
-        // A second module would have a second copy of each variable.
-        let can_be_copied = |variable: &Variable| match variable.space {
-            // Each launch fills the constant memory of the module that it runs.
-            Space::Shared | Space::Const => true,
-            _ => {
-                variable.linkage.is_none()
-                    && (variable.initializer.is_some() || variable.size() <= 1)
-            }
-        };
         let is_bound =
             |directive: &Directive| ["reqntid", "minnctapersm"].contains(&&*directive.name);
         let callees = || module.functions().filter(|function| !function.is_entry);
@@ -89,7 +80,7 @@ impl Specialiser {
             // `ptxas` might inline a callee, and fold these for arguments that became constants.
             && !callees().flat_map(Function::instructions).any(approximations::is_approximate)
             && calls.functions.iter().enumerate().all(has_known_stack)
-            && module.variables().all(can_be_copied);
+            && module.variables().all(Variable::can_be_copied);
         let integers = useful_integers(&decode::decode(
             &module,
             is_suitable.then_some(function)?,

@@ -2,6 +2,7 @@
 
 #![allow(missing_docs)]
 
+use std::collections::BTreeMap;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::{Mutex, OnceLock};
@@ -29,10 +30,20 @@ pub struct Module {
     pub origins: &'static [(u32, &'static str, u32)],
 }
 
+/// Parses a module's PTX, which takes milliseconds, and keeps the result for its other kernels.
+pub(crate) fn parse_once(ptx: &'static str) -> Option<&'static cupric_ptx::Module> {
+    type Parsed = OnceLock<Option<cupric_ptx::Module>>;
+    static BY_ADDRESS: Mutex<BTreeMap<usize, &Parsed>> = Mutex::new(BTreeMap::new());
+    let parsed = *lock(&BY_ADDRESS)
+        .entry(ptx.as_ptr().addr())
+        .or_insert_with(|| Box::leak(Box::default()));
+    parsed.get_or_init(|| ptx.parse().ok()).as_ref()
+}
+
 impl Module {
-    /// Parses the PTX. That takes milliseconds, so callers cache what they need of the result.
+    /// A copy of the parsed PTX.
     pub(crate) fn parsed(&self) -> Option<cupric_ptx::Module> {
-        self.ptx.ok()?.parse().ok()
+        parse_once(self.ptx.ok()?).cloned()
     }
 
     /// Maps a line of the generated file back to the user's source.

@@ -28,7 +28,7 @@ pub(crate) use self::executable::Executable;
 pub(crate) use self::handle::{Handle, OwnedHandle};
 pub(crate) use self::host_call::HostCall;
 pub use self::kernel::{CpuEntries, Kernel, KernelId, Module, Stack};
-pub(crate) use self::kernel::{KERNEL_NUMBER_BITS, MAX_STACK_BYTES};
+pub(crate) use self::kernel::{KERNEL_NUMBER_BITS, MAX_STACK_BYTES, parse_once};
 pub(crate) use self::launch::{
     Arguments, Code, Entries, ForeignLaunch, KernelLaunch, Start, set_error_slot, word_at,
 };

@@ -1,7 +1,7 @@
 //! Code from other compilers.
 
 use cupric::ErrorKind::{Compile, Unsupported};
-use cupric::{Device, Graph, Module};
+use cupric::{Device, Graph, Launch, Module};
 
 use crate::kernels;
 use crate::machine::{Machine, ONE_GPU};
@@ -115,6 +115,64 @@ fn a_specialised_entry_is_loaded_once_and_unloaded_after_its_launches() {
             cupric::Result::Ok(count(&calls, "cuModuleLoadDataEx"))
         };
         assert_eq!([loads_for(9)?, loads_for(9)?, loads_for(7)?], [2, 0, 1]);
+        Ok(())
+    });
+}
+
+#[cupric::kernels]
+mod apart {
+    use cupric::kernel::*;
+
+    #[kernel]
+    pub(super) fn first(_: Thread) {}
+
+    #[kernel]
+    pub(super) fn second(_: Thread) {}
+}
+
+#[cupric::kernels]
+mod sharing {
+    use cupric::kernel::*;
+
+    #[cfg(target_arch = "nvptx64")]
+    core::arch::global_asm!(".global .u32 launches;");
+
+    fn count_launch() {
+        // SAFETY: the variable is declared above, and the addition is atomic.
+        #[cfg(target_arch = "nvptx64")]
+        unsafe {
+            core::arch::asm!("red.global.add.u32 [launches], 1;")
+        };
+    }
+
+    #[kernel]
+    pub(super) fn first(_: Thread) {
+        count_launch();
+    }
+
+    #[kernel]
+    pub(super) fn second(_: Thread) {
+        count_launch();
+    }
+}
+
+#[test]
+fn each_kernel_is_loaded_alone_unless_it_shares_a_variable() {
+    ONE_GPU.run(|| {
+        let stream = Device::gpu(0)?.stream()?;
+        let loads_for = |kernel: fn(Launch<'_>) -> cupric::Result<()>| {
+            let calls = calls_of(|| kernel(stream.over(1)))?;
+            cupric::Result::Ok(count(&calls, "cuModuleLoadDataEx"))
+        };
+        let (first, second) = (apart::first, apart::second);
+        assert_eq!(
+            [loads_for(first)?, loads_for(second)?, loads_for(first)?],
+            [1, 1, 0]
+        );
+        assert_eq!(
+            [loads_for(sharing::first)?, loads_for(sharing::second)?],
+            [1, 0]
+        );
         Ok(())
     });
 }

@@ -7,7 +7,7 @@ use cupric_kernel::entry::Header;
 use smallvec::SmallVec;
 
 use super::kernels::Dispatch;
-use super::{Context, Stream};
+use super::{Context, Stream, module};
 use crate::{Error, ErrorKind, Result};
 
 pub(super) struct Builtin<'a> {
@@ -39,8 +39,9 @@ impl Builtin<'_> {
         })?;
         let mut words = SmallVec::<[u64; 64]>::from_slice(&[0; size_of::<Header>() / 8]);
         words.extend_from_slice(self.arguments);
+        let module = context.module(ptx, self.entry, None)?;
         run(Dispatch {
-            function: context.function(ptx, self.entry)?,
+            function: module::function(&*context.bind()?, module, self.entry)?,
             grid: [blocks as u32, 1, 1],
             block: [self.threads as u32, 1, 1],
             shared_bytes: self.shared_bytes as u32,

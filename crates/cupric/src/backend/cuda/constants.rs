@@ -38,10 +38,7 @@ impl Stream {
         launch: &KernelLaunch,
         specialised: Option<Handle<CUmod_st>>,
     ) -> Result<()> {
-        let (ptx, entry) = (
-            launch.kernel.module.ptx.unwrap_or_default(),
-            launch.kernel.entry,
-        );
+        let entry = launch.kernel.entry;
         for (index, constant) in launch
             .constants
             .iter()
@@ -50,7 +47,7 @@ impl Stream {
         {
             let (to, _) = module::global(
                 driver,
-                specialised.map_or_else(|| self.context.module(ptx), Ok)?,
+                specialised.map_or_else(|| self.context.module_of(launch.kernel), Ok)?,
                 &format!("constant{index}_{entry}"),
             )?;
             let from = word_at(&launch.arguments, constant.offset);

@@ -1,12 +1,13 @@
 //! Rust kernels on a GPU: loaded on first use, and launched.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ffi::c_void;
 use std::mem::offset_of;
 use std::ptr::null_mut;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use cupric_kernel::entry::{Header, WIDE_BLOCK, WIDE_RUN};
+use cupric_ptx::passes::extract_entries;
 use cupric_sys::driver::{
     CU_LAUNCH_PARAM_BUFFER_POINTER, CU_LAUNCH_PARAM_BUFFER_SIZE, CU_LAUNCH_PARAM_END, CUfunc_st,
     CUfunction_attribute, CUlaunchAttribute, CUlaunchAttributeID, CUlaunchConfig, CUmod_st,
@@ -16,7 +17,7 @@ use smallvec::SmallVec;
 
 use super::occupancy::KnownClusters;
 use super::{Context, Handle, module, specialised, stack};
-use crate::command::{Code, Entries, KERNEL_NUMBER_BITS, Kernel, KernelLaunch, Start};
+use crate::command::{Code, Entries, KERNEL_NUMBER_BITS, Kernel, KernelLaunch, Start, parse_once};
 use crate::process::lock;
 use crate::{Error, ErrorKind, Result, Version};
 
@@ -26,9 +27,12 @@ pub(crate) const MIN_WIDE_ELEMENTS: usize = 1 << 18;
 
 const PAGE: usize = 1 << (KERNEL_NUMBER_BITS / 2);
 
+/// The address of some PTX, and the name of an entry in it, or `None` for all of it.
+type ModuleKey = (usize, Option<&'static str>);
+
 pub(super) struct Loaded {
-    /// The modules, by the address of their PTX.
-    modules: Mutex<HashMap<usize, Handle<CUmod_st>>>,
+    /// A module that was loaded whole is also listed for each of its entries that has been used.
+    modules: Mutex<HashMap<ModuleKey, Handle<CUmod_st>>>,
     /// The entries, by kernel number, in pages, so that a launch reads them without a lock.
     entries: Page<Page<LoadedKernel>>,
     pub(super) clusters: KnownClusters,
@@ -82,16 +86,14 @@ impl Context {
     pub(crate) fn load_entries(&self, kernel: &'static Kernel) -> Result<Entries> {
         let ptx = (kernel.module.ptx).map_err(|reason| Error::new(ErrorKind::Compile, reason))?;
         self.check_architecture(ptx)?;
-        let plain = self.function(ptx, kernel.entry)?;
-        let wide = kernel
-            .wide_entry
-            .map(|name| self.function(ptx, name))
-            .transpose()?;
-        // Shared memory above 48 KiB needs an opt-in.
-        let (driver, attribute) = (
-            self.bind()?,
-            CUfunction_attribute::MAX_DYNAMIC_SHARED_SIZE_BYTES,
+        let (module, driver) = (self.module_of(kernel)?, self.bind()?);
+        let function = |name| module::function(&driver, module, name);
+        let (plain, wide) = (
+            function(kernel.entry)?,
+            kernel.wide_entry.map(function).transpose()?,
         );
+        // Shared memory above 48 KiB needs an opt-in.
+        let attribute = CUfunction_attribute::MAX_DYNAMIC_SHARED_SIZE_BYTES;
         let most = if kernel.has_shared_slice {
             self.properties.max_shared_bytes - kernel.reserved_shared_bytes()
         } else {
@@ -150,17 +152,41 @@ impl Context {
         Err(Error::new(ErrorKind::Unsupported, message))
     }
 
-    pub(super) fn function(&self, ptx: &'static str, name: &str) -> Result<Handle<CUfunc_st>> {
-        module::function(&*self.bind()?, self.module(ptx)?, name)
+    /// The module that holds a kernel's entries.
+    pub(super) fn module_of(&self, kernel: &Kernel) -> Result<Handle<CUmod_st>> {
+        self.module(
+            kernel.module.ptx.unwrap_or_default(),
+            kernel.entry,
+            kernel.wide_entry,
+        )
     }
 
-    /// The module for some PTX, loaded on first use and kept until the context closes.
-    pub(super) fn module(&self, ptx: &'static str) -> Result<Handle<CUmod_st>> {
-        let (driver, key) = (self.bind()?, ptx.as_ptr().addr());
-        if let Some(known) = lock(&self.loaded.modules).get(&key) {
-            return Ok(*known);
+    /// The module that holds an entry and its wide form, which share their constants. It is loaded
+    /// on first use, and kept until the context closes. The driver compiles all that it is given, so
+    /// it gets the other entries only if they cannot be left out.
+    pub(super) fn module(
+        &self,
+        ptx: &'static str,
+        entry: &'static str,
+        wide: Option<&str>,
+    ) -> Result<Handle<CUmod_st>> {
+        let address = ptx.as_ptr().addr();
+        let known = |name| lock(&self.loaded.modules).get(&(address, name)).copied();
+        if let Some(module) = known(Some(entry)) {
+            return Ok(module);
         }
+        let entries = Vec::from_iter([entry].into_iter().chain(wide));
+        if let Some(part) = parse_once(ptx).and_then(|all| extract_entries(all, &entries)) {
+            return self.load_module((address, Some(entry)), &part.to_string());
+        }
+        let whole = known(None).map_or_else(|| self.load_module((address, None), ptx), Ok)?;
+        lock(&self.loaded.modules).insert((address, Some(entry)), whole);
+        Ok(whole)
+    }
+
+    fn load_module(&self, key: ModuleKey, ptx: &str) -> Result<Handle<CUmod_st>> {
         // Compiling may take seconds, during which other threads go on launching.
+        let driver = self.bind()?;
         let fresh = module::load(&driver, ptx.as_bytes())?;
         let kept = *lock(&self.loaded.modules).entry(key).or_insert(fresh);
         if kept.0 != fresh.0 {
@@ -179,9 +205,9 @@ impl Context {
             .modules
             .get_mut()
             .unwrap_or_else(PoisonError::into_inner);
-        for module in std::mem::take(modules).values() {
+        for module in HashSet::<_>::from_iter(modules.drain().map(|(_, module)| module.0)) {
             // SAFETY: every stream of ours has finished.
-            self.release(|driver| unsafe { call!(driver.cuModuleUnload(module.0)) });
+            self.release(|driver| unsafe { call!(driver.cuModuleUnload(module)) });
         }
     }
 }
@@ -244,10 +270,8 @@ impl Dispatch<'_> {
     /// launch only with a pointer to each, and the driver chooses where tensor maps go.
     pub(super) fn starts(kernel: &Kernel) -> impl Iterator<Item = usize> {
         let all = (kernel.id.1).get_or_init(|| {
-            let module = kernel.module.parsed();
-            let entry = module
-                .as_ref()
-                .and_then(|module| module.function(kernel.entry));
+            let module = kernel.module.ptx.ok().and_then(parse_once);
+            let entry = module.and_then(|module| module.function(kernel.entry));
             entry
                 .iter()
                 .flat_map(|entry| entry.parameter_offsets())

@@ -31,7 +31,7 @@ impl Context {
             let tensor = match map.tensor(&launch.arguments) {
                 Some(tensor) => tensor,
                 None => {
-                    let module = self.module(launch.kernel.module.ptx.unwrap_or_default())?;
+                    let module = self.module_of(launch.kernel)?;
                     let (nothing, _) = module::global(driver, module, NOTHING)?;
                     Tensor::single(nothing + 16 * u64::from(map.is_written))
                 }
