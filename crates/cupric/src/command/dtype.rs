@@ -63,7 +63,7 @@ macro_rules! dtypes {
 }
 
 dtypes! {
-    Bool: bool, U8: u8, I8: i8, U32: u32, I32: i32, U64: u64, I64: i64, E4M3: E4M3, E5M2: E5M2,
+    Bool: bool, U8: u8, I8: i8, U16: u16, I16: i16, U32: u32, I32: i32, U64: u64, I64: i64, E4M3: E4M3, E5M2: E5M2,
     F16: F16, Bf16: Bf16, F32: f32, F64: f64, C32: Complex32, C64: Complex64
 }
 
@@ -96,6 +96,8 @@ impl DType {
             Self::C32 => 4,
             Self::C64 => 5,
             Self::Bool | Self::U8 => 8,
+            Self::I16 => 20,
+            Self::U16 => 22,
             Self::I32 => 10,
             Self::U32 => 12,
             Self::Bf16 => 14,
@@ -138,12 +140,12 @@ fn cuda_data_types_are_those_of_the_headers() {
     use cupric_sys::cublas::cudaDataType_t as Cuda;
 
     let dtypes = [
-        U8, I8, U32, I32, U64, I64, E4M3, E5M2, F16, Bf16, F32, F64, C32, C64,
+        U8, I8, U16, I16, U32, I32, U64, I64, E4M3, E5M2, F16, Bf16, F32, F64, C32, C64,
     ];
     #[rustfmt::skip]
     let expected = [
-        Cuda::R_8U, Cuda::R_8I, Cuda::R_32U, Cuda::R_32I, Cuda::R_64U, Cuda::R_64I, Cuda::R_8F_E4M3,
-        Cuda::R_8F_E5M2, Cuda::R_16F, Cuda::R_16BF, Cuda::R_32F, Cuda::R_64F, Cuda::C_32F, Cuda::C_64F,
+        Cuda::R_8U, Cuda::R_8I, Cuda::R_16U, Cuda::R_16I, Cuda::R_32U, Cuda::R_32I, Cuda::R_64U, Cuda::R_64I,
+        Cuda::R_8F_E4M3, Cuda::R_8F_E5M2, Cuda::R_16F, Cuda::R_16BF, Cuda::R_32F, Cuda::R_64F, Cuda::C_32F, Cuda::C_64F,
     ];
     assert_eq!(
         dtypes.map(|dtype| Cuda(dtype.cuda_data_type().into())),

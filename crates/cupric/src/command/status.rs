@@ -1,6 +1,9 @@
 //! Turns a status that a library left on the GPU into an error.
 
+use std::mem::offset_of;
 use std::sync::Mutex;
+
+use cupric_kernel::entry::PanicRecord;
 
 use super::{KERNEL_NUMBER_BITS, Panic};
 use crate::Error;
@@ -11,6 +14,11 @@ pub(crate) const KERNEL_NUMBER: usize = (1 << KERNEL_NUMBER_BITS) - 1;
 
 /// A status that is followed by details.
 pub(crate) const DETAILED: u32 = 0x8000_0000;
+
+/// Where a status and its details go in a [`PanicRecord`]: after the number of its explanation,
+/// which a status from [`detailed_status`] does without.
+#[allow(dead_code, reason = "tensors are optional")]
+pub(crate) const STATUS_OFFSET: usize = offset_of!(PanicRecord, report) + 4;
 
 pub(crate) type Explain = fn(i32) -> Error;
 type ExplainDetails = Box<dyn Fn([i64; 2]) -> Error + Send>;

@@ -5,7 +5,7 @@ use std::iter;
 use super::axes::{self, Axes, Position};
 use super::composite::{Reduced, composite};
 use super::layout::{MAX_RANK, shape_of};
-use super::{Element, Tensor};
+use super::{Storable, Tensor};
 use crate::command::Extents;
 use crate::{Error, Result};
 
@@ -25,7 +25,7 @@ pub enum Pad<T> {
     Wrap,
 }
 
-impl<T: Element> Tensor<T> {
+impl<T: Storable> Tensor<T> {
     /// Cuts an axis into views of the given lengths, as PyTorch's `split`.
     ///
     /// Fails if the tensor holds an error, or the lengths do not add up to the axis's.

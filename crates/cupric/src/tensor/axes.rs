@@ -2,6 +2,7 @@
 
 use std::ops::{Range, RangeFrom, RangeFull, RangeInclusive, RangeTo, RangeToInclusive};
 
+use super::layout::Shape;
 use crate::command::Extents;
 use crate::{Error, Result};
 
@@ -192,6 +193,27 @@ impl AxisSet {
             bits: 1 << axis,
             are_kept: false,
         }
+    }
+
+    /// The axes of `shape` that pass `test` and are longer than 1.
+    pub(super) fn matching(shape: &[usize], test: impl Fn(usize) -> bool) -> Self {
+        let axes = (0..shape.len()).filter(|&axis| shape[axis] > 1 && test(axis));
+        Self {
+            bits: axes.fold(0, |bits, axis| bits | 1 << axis),
+            are_kept: false,
+        }
+    }
+
+    /// `shape` with length 1 along these axes.
+    pub(super) fn reduced(self, shape: &[usize]) -> Shape {
+        let len = |(axis, &len)| if self.has(axis) { 1 } else { len };
+        shape.iter().enumerate().map(len).collect()
+    }
+
+    /// `shape` with a length of at most 1 along all other axes.
+    pub(super) fn only(self, shape: &[usize]) -> Shape {
+        let len = |(axis, &len): (usize, &usize)| if self.has(axis) { len } else { len.min(1) };
+        shape.iter().enumerate().map(len).collect()
     }
 
     pub(super) fn kept(self) -> Self {

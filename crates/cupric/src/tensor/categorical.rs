@@ -3,8 +3,9 @@
 use super::axes::AxisSet;
 use super::check::{Caller, Check, Fault};
 use super::kernels::draw::categorical;
-use super::lazy::{Scalar, Value};
 use super::program::{Op, Reduce};
+use super::scalar::Scalar;
+use super::value::Value;
 use super::{Floating, Tensor, axes};
 use crate::command::Extents;
 use crate::library::CallScope;
@@ -71,7 +72,10 @@ impl Value {
     /// Converts the weights to integers, scaled so that a row's sum just fits. Integer sums are
     /// exact, so rounding cannot give a weight of 0 a chance of being drawn.
     fn as_integers(&self, axis: usize, caller: Caller) -> Result<Self> {
-        let (weights, choices) = (self.cast(DType::F64)?, self.shape()[axis]);
+        let (weights, choices) = (
+            self.snapshot(usize::MAX)?.cast(DType::F64)?,
+            self.shape()[axis],
+        );
         let (zero, row) = (weights.constant(0.0), AxisSet::one(axis).kept());
         let is_finite = weights.binary(Op::Lt, weights.constant(f64::INFINITY))?;
         let is_valid = (weights.between(Op::Le, [zero.into(), (&weights).into()])?)
@@ -79,6 +83,8 @@ impl Value {
         let greatest = weights
             .requiring(&is_valid, caller.check(Fault::Weight(axis)))?
             .reduce(Reduce::Max, row, 1)?;
+        // A bad weight is reported before the bad row that it makes.
+        greatest.place()?;
         let shares = weights.binary(Op::Div, &greatest)?;
         let scale = MAX_TOTAL / choices.next_power_of_two() as f64;
         let mut scaled = shares.binary(Op::Mul, Scalar::of(scale))?;
@@ -102,9 +108,11 @@ impl Value {
 
     /// The same elements, with a check that fails on the device wherever `condition` is false.
     fn requiring(&self, condition: &Self, check: &'static Check) -> Result<Self> {
-        let (shape, mut holds) = (self.shape(), condition.broadcast(self.shape())?);
-        holds.non_zero(holds.result(), shape, shape[shape.len() - 1], check);
-        self.sibling(holds)
-            .select(self.ty(), self, self.constant(0.0))
+        let shape = self.shape();
+        (condition.non_zero(shape.clone(), shape[shape.len() - 1], check)?).select(
+            self.ty(),
+            self,
+            self.constant(0.0),
+        )
     }
 }

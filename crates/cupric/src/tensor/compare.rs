@@ -1,7 +1,7 @@
 //! Comparisons, choices and casts.
 
 use super::program::Op;
-use super::{Element, Floating, Number, Operand, Tensor};
+use super::{Element, Floating, Number, Operand, Storable, Tensor};
 
 macro_rules! comparisons {
     ($($name:ident $sign:literal $order:ident $op:ident;)+) => {$(
@@ -16,20 +16,26 @@ macro_rules! comparisons {
 
 impl<T: Element> Tensor<T> {
     comparisons! {
-        equal "==" binary Eq;
-        not_equal "!=" binary Ne;
         less "<" binary Lt;
         less_equal "<=" binary Le;
         greater ">" reversed Lt;
         greater_equal ">=" reversed Le;
     }
+}
+
+impl<T: Storable> Tensor<T> {
+    comparisons! {
+        equal "==" binary Eq;
+        not_equal "!=" binary Ne;
+    }
 
     /// Converts each element as Rust's `as` does: floats saturate to integers, with 0 for a NaN,
-    /// and integers wrap. A cast to `bool` gives `true` for every nonzero value.
+    /// and integers wrap. A cast to `bool` gives `true` for every nonzero value, and one from a complex
+    /// type to a real one takes the real part.
     #[doc(alias = "astype")]
     #[must_use]
     #[track_caller]
-    pub fn cast<U: Element>(&self) -> Tensor<U> {
+    pub fn cast<U: Storable>(&self) -> Tensor<U> {
         self.derive("cast", |value| value.cast(U::DTYPE))
     }
 }
@@ -39,7 +45,7 @@ impl Tensor<bool> {
     #[doc(alias = "where")]
     #[must_use]
     #[track_caller]
-    pub fn select<T: Element>(&self, yes: impl Operand<T>, no: impl Operand<T>) -> Tensor<T> {
+    pub fn select<T: Storable>(&self, yes: impl Operand<T>, no: impl Operand<T>) -> Tensor<T> {
         self.derive_with(
             "select",
             [yes.argument(), no.argument()],

@@ -5,7 +5,7 @@ use std::panic::Location;
 use super::axes::{Axes, AxisSet, Keep};
 use super::layout::Shape;
 use super::stream_state::StreamState;
-use super::{Element, Tensor, with_call_site};
+use super::{Storable, Tensor, with_call_site};
 use crate::library::CallScope;
 use crate::{Error, Result};
 
@@ -52,7 +52,7 @@ fn file_of(call: &str) -> Option<&str> {
     line.parse::<u32>().is_ok().then_some(file)
 }
 
-impl<T: Element> Tensor<T> {
+impl<T: Storable> Tensor<T> {
     /// [`composite`], for a method that returns a tensor which holds its error.
     #[track_caller]
     pub(super) fn composite(name: &str, steps: impl FnOnce() -> Result<Self>) -> Self {
@@ -66,7 +66,7 @@ impl<T: Element> Tensor<T> {
     }
 
     /// Fails if either tensor holds an error, or their devices differ.
-    pub(super) fn check_device<U: Element>(&self, other: &Tensor<U>) -> Result<()> {
+    pub(super) fn check_device<U: Storable>(&self, other: &Tensor<U>) -> Result<()> {
         let (here, there) = (self.stream()?, other.stream()?);
         if here.device() == there.device() {
             return Ok(());
@@ -75,7 +75,7 @@ impl<T: Element> Tensor<T> {
     }
 
     /// A scalar on this tensor's stream.
-    pub(super) fn scalar<U: Element>(&self, value: f64) -> Result<Tensor<U>> {
+    pub(super) fn scalar<U: Storable>(&self, value: f64) -> Result<Tensor<U>> {
         Ok(Tensor::filled(self.stream()?, [], value)?.cast())
     }
 

@@ -3,17 +3,21 @@
 
 use std::sync::Arc;
 
+use bytemuck::Pod;
+
 use super::layout::{Layout, Shape, shape_of};
-use super::lazy::{Load, Scalar, Storage, Value};
 use super::program::Op;
+use super::scalar::Scalar;
+use super::storage::{Load, Storage};
 use super::stream_state::StreamState;
-use super::{Element, Floating, Number, Tensor, with_call_site};
+use super::value::{Argument, Value};
+use super::{Floating, Number, Storable, Tensor, with_call_site};
 use crate::command::{Extents, element_count};
 use crate::kernel::{Bf16, F16, Float};
 use crate::rand::Generator;
 use crate::{Buffer, DType, Error, Result, Stream, ViewMut};
 
-impl<T: Element> Tensor<T> {
+impl<T: Storable> Tensor<T> {
     #[track_caller]
     pub(super) fn create(
         name: &str,
@@ -84,7 +88,12 @@ impl<T: Element> Tensor<T> {
     #[doc(alias = "full")]
     #[track_caller]
     pub fn filled(stream: &Stream, shape: impl AsRef<[usize]>, value: T) -> Result<Self> {
-        Self::constant("filled", stream, shape.as_ref(), Scalar::of(value))
+        Self::constant(
+            "filled",
+            stream,
+            shape.as_ref(),
+            super::element::constant(value),
+        )
     }
 
     /// A tensor of zeros, or of `false`. Fails as [`filled`](Self::filled) does.
@@ -94,7 +103,7 @@ impl<T: Element> Tensor<T> {
             "zeros",
             stream,
             shape.as_ref(),
-            Scalar::for_dtype(T::DTYPE, 0.0),
+            Scalar::for_dtype(T::DTYPE, 0.0).into(),
         )
     }
 
@@ -105,14 +114,14 @@ impl<T: Element> Tensor<T> {
             "ones",
             stream,
             shape.as_ref(),
-            Scalar::for_dtype(T::DTYPE, 1.0),
+            Scalar::for_dtype(T::DTYPE, 1.0).into(),
         )
     }
 
     #[track_caller]
-    fn constant(name: &str, stream: &Stream, shape: &[usize], value: Scalar) -> Result<Self> {
+    fn constant(name: &str, stream: &Stream, shape: &[usize], value: Argument<'_>) -> Result<Self> {
         Self::create(name, stream, shape, |stream_state, shape| {
-            Ok(Value::new(stream_state, shape, value.narrowed(T::DTYPE)))
+            Value::spread(stream_state, shape, T::DTYPE, value)
         })
     }
 
@@ -127,7 +136,7 @@ impl<T: Element> Tensor<T> {
     }
 }
 
-impl<T: Number> Tensor<T> {
+impl<T: Storable<Stored = T> + Pod> Tensor<T> {
     /// Takes over a buffer, without a copy.
     ///
     /// Fails if the buffer does not have the shape's number of elements, or the stream's device
@@ -159,7 +168,9 @@ impl<T: Number> Tensor<T> {
             },
         )
     }
+}
 
+impl<T: Number> Tensor<T> {
     /// `start`, `start + step` and so on, up to but excluding `end`.
     ///
     /// Fails if `step` is 0, or an argument is not finite.
@@ -170,8 +181,7 @@ impl<T: Number> Tensor<T> {
         let len = if ty.is_float() {
             count_floats(T::DTYPE, [start, end, step].map(Scalar::wide))
         } else {
-            let [start, end, step] =
-                [start, end, step].map(|number| i128::from(number.wide::<i64>()));
+            let [start, end, step] = [start, end, step].map(|number| number.integer());
             (end - start + step - step.signum())
                 .checked_div(step)
                 .map(|len| len.max(0) as usize)
@@ -320,8 +330,7 @@ impl Value {
 
     /// Each element's index along an axis.
     pub(super) fn indices(stream_state: &Arc<StreamState>, shape: &Shape, axis: usize) -> Self {
-        let mut layout = Layout::default();
-        layout.strides[axis] = (shape[axis] > 1).into();
+        let layout = Layout::along(shape, axis);
         Self::new(stream_state, shape.clone(), Load::counting(layout))
     }
 }

@@ -5,8 +5,8 @@ use bytemuck::Pod;
 
 use super::axes::{self, Position};
 use super::kernels::cumulate::{ScanInstance, Term, scan};
-use super::lazy::Value;
-use super::{Element, Tensor};
+use super::value::Value;
+use super::{Storable, Tensor};
 use crate::Typed;
 use crate::library::{CallScope, continuing};
 use crate::{DType, Result, Stream, View, ViewMut};
@@ -17,7 +17,7 @@ const RUN: usize = 64;
 /// If the lines alone occupy this many threads, they are not cut into runs.
 const MANY_THREADS: usize = 1 << 17;
 
-impl<T: Element> Tensor<T> {
+impl<T: Storable> Tensor<T> {
     /// The inclusive cumulative sum along an axis.
     ///
     /// Sums are accumulated in 64 bits, and are deterministic. A sum of floats overflows only if
@@ -28,13 +28,14 @@ impl<T: Element> Tensor<T> {
         let _scope = CallScope::enter();
         self.derive("cumsum", |value| {
             let (axis, ty) = (axes::axis(axis, value.shape())?, T::Sum::DTYPE);
-            let terms = value.cast(ty.wide())?;
-            let sums = match ty.wide() {
-                DType::F32 => terms.cumulate::<f32>(axis),
-                DType::F64 => terms.cumulate::<f64>(axis),
-                _ => terms.cumulate::<i64>(axis),
-            };
-            sums?.cast(ty)
+            value.by_parts(|part| {
+                let sums = match ty.wide() {
+                    DType::F32 => part.cast(DType::F32)?.cumulate::<f32>(axis),
+                    DType::F64 => part.cast(DType::F64)?.cumulate::<f64>(axis),
+                    _ => part.cast(DType::I64)?.cumulate::<i64>(axis),
+                };
+                sums?.cast(ty.real())
+            })
         })
     }
 }

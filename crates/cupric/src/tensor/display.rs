@@ -2,9 +2,11 @@
 
 use std::fmt::{self, Write};
 
-use super::{Element, Tensor};
-use crate::Result;
+use bytemuck::pod_read_unaligned;
+
+use super::{Storable, Tensor};
 use crate::command::Extents;
+use crate::{DType, Result};
 
 /// A tensor with more elements than this is shown with only the ends of each axis.
 const MAX_SHOWN: usize = 1000;
@@ -12,15 +14,25 @@ const END: usize = 3;
 
 /// Waits for the elements, and prints them as NumPy does. A precision applies to floats. If the
 /// elements cannot be read, prints the error instead.
-impl<T: Element> fmt::Display for Tensor<T> {
+impl<T: Storable> fmt::Display for Tensor<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (axes, elements) = match self.shown() {
             Ok(shown) => shown,
             Err(error) => return write!(f, "<{error}>"),
         };
-        let text = |element: T| match f.precision() {
-            Some(digits) if T::DTYPE.is_float() => format!("{element:.digits$?}"),
-            _ => format!("{element:?}"),
+        let number = |number: &dyn fmt::Debug| match f.precision() {
+            Some(digits) if T::DTYPE.is_float() => format!("{number:.digits$?}"),
+            _ => format!("{number:?}"),
+        };
+        let text = |element: T| {
+            let bytes = bytemuck::bytes_of(&element);
+            let [real, imaginary] = match T::DTYPE {
+                DType::C32 => pod_read_unaligned::<[f32; 2]>(bytes).map(|part| number(&part)),
+                DType::C64 => pod_read_unaligned::<[f64; 2]>(bytes).map(|part| number(&part)),
+                _ => return number(&element),
+            };
+            let sign = if imaginary.starts_with('-') { "" } else { "+" };
+            format!("{real}{sign}{imaginary}i")
         };
         let texts: Vec<_> = elements.into_iter().map(text).collect();
         match texts.iter().map(String::len).max() {
@@ -33,7 +45,7 @@ impl<T: Element> fmt::Display for Tensor<T> {
 /// How many of an axis's indices are shown, and whether some are left out.
 type ShownAxis = (usize, bool);
 
-impl<T: Element> Tensor<T> {
+impl<T: Storable> Tensor<T> {
     fn shown(&self) -> Result<(Vec<ShownAxis>, Vec<T>)> {
         let (mut ends, mut axes, is_large) = (None, Vec::new(), self.len()? > MAX_SHOWN);
         for (axis, &len) in self.shape()?.iter().enumerate() {
@@ -79,7 +91,7 @@ fn nest(
 }
 
 /// Prints the type, shape and device, without waiting.
-impl<T: Element> fmt::Debug for Tensor<T> {
+impl<T: Storable> fmt::Debug for Tensor<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.value() {
             Ok(value) => write!(

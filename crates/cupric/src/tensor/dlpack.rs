@@ -7,8 +7,9 @@ use std::ptr::NonNull;
 use std::sync::Arc;
 
 use super::layout::{Layout, MAX_RANK};
-use super::lazy::{Load, Storage, Value};
-use super::{Element, Tensor, with_call_site};
+use super::storage::{Load, Storage};
+use super::value::Value;
+use super::{Storable, Tensor, with_call_site};
 use crate::command::Command;
 use crate::library::continuing;
 use crate::process::Deferred;
@@ -156,12 +157,14 @@ impl fmt::Debug for DlPack {
 impl DataType {
     fn of(ty: DType) -> Self {
         let code = match ty {
-            DType::I8 | DType::I32 | DType::I64 => 0,
-            DType::U8 | DType::U32 => 1,
+            DType::I8 | DType::I16 | DType::I32 | DType::I64 => 0,
+            DType::U8 | DType::U16 | DType::U32 | DType::U64 => 1,
             DType::F16 | DType::F32 | DType::F64 => 2,
             DType::Bf16 => 4,
+            DType::C32 | DType::C64 => 5,
             DType::Bool => 6,
-            other => other.unreachable(),
+            DType::E4M3 => 10,
+            DType::E5M2 => 12,
         };
         Self {
             code,
@@ -171,7 +174,7 @@ impl DataType {
     }
 }
 
-impl<T: Element> Tensor<T> {
+impl<T: Storable> Tensor<T> {
     /// Hands the memory to another library. It is copied only if another tensor shares it, or an
     /// axis is reversed or broadcast.
     ///

@@ -1,125 +1,67 @@
 //! Element types, and the operands that a tensor operation accepts.
 
 use std::fmt::Debug;
-use std::ops::RangeInclusive;
 
 use bytemuck::{NoUninit, Pod};
 
 use super::Tensor;
-use super::lazy::{Argument, Scalar};
+use super::class::Primitive;
+use super::scalar::Scalar;
+use super::value::Argument;
 use crate::algo::Key;
-use crate::kernel::{Bf16, F16, Float};
-use crate::{DType, Result, Typed};
-
-/// The types that arithmetic is done in. A type's class can represent all its values: `F16` is
-/// computed as `F32`, and `U32` as `I64`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Class {
-    I32,
-    I64,
-    F32,
-    F64,
-}
-
-impl DType {
-    /// The types that a tensor can hold.
-    pub(super) const OF_TENSORS: [Self; 10] = {
-        use DType::*;
-        [Bool, U8, I8, I32, U32, I64, F16, Bf16, F32, F64]
-    };
-
-    pub(super) fn class(self) -> Class {
-        match self {
-            Self::Bool | Self::U8 | Self::I8 | Self::I32 => Class::I32,
-            Self::U32 | Self::I64 => Class::I64,
-            Self::F16 | Self::Bf16 | Self::F32 => Class::F32,
-            Self::F64 => Class::F64,
-            other => other.unreachable(),
-        }
-    }
-
-    /// The type that this type is computed in: its class, as a `DType`.
-    pub(super) fn wide(self) -> Self {
-        match self.class() {
-            Class::I32 => Self::I32,
-            Class::I64 => Self::I64,
-            Class::F32 => Self::F32,
-            Class::F64 => Self::F64,
-        }
-    }
-
-    /// The 64-bit type in which sums of this type are accumulated.
-    pub(super) fn widest(self) -> Self {
-        if self.is_float() {
-            Self::F64
-        } else {
-            Self::I64
-        }
-    }
-
-    /// The positive normal numbers of a float's class.
-    pub(super) fn normal_range(self) -> RangeInclusive<f64> {
-        match self {
-            Self::F64 => f64::MIN_POSITIVE..=f64::MAX,
-            _ => f32::MIN_POSITIVE.into()..=f32::MAX.into(),
-        }
-    }
-
-    pub(super) fn is_float(self) -> bool {
-        matches!(self.class(), Class::F32 | Class::F64)
-    }
-
-    pub(super) fn is_half(self) -> bool {
-        matches!(self, Self::F16 | Self::Bf16)
-    }
-}
-
-/// Evaluates `$body` with `$name` as the Rust type of `$ty`.
-macro_rules! with_type {
-    ($dtype:expr, $name:ident => $body:expr) => {
-        $crate::command::dtype::with_dtype!($dtype, $name in [Bool: bool, U8: u8, I8: i8, I32: i32, U32: u32,
-            I64: i64, F16: $crate::kernel::F16, Bf16: $crate::kernel::Bf16, F32: f32, F64: f64] => $body)
-    };
-}
-pub(super) use with_type;
+use crate::kernel::{Bf16, E4M3, E5M2, F16, Float};
+use crate::{Complex32, Complex64, Result, Typed};
 
 mod sealed {
-    use super::{Argument, Pod, Result, Typed};
+    use super::{Argument, Result};
 
-    pub trait Element: Typed + Sized {
-        /// The type that this element is computed in.
-        type Wide: Pod;
-
-        fn widen(self) -> Self::Wide;
-        /// Rounds a float, and wraps an integer.
-        fn narrow(wide: Self::Wide) -> Self;
+    pub trait Storable {
+        fn constant(self) -> Argument<'static>;
     }
 
     pub trait Operand<T> {
         fn argument(&self) -> Result<Argument<'_>>;
     }
 }
-pub(super) use sealed::Element as Sealed;
 
-/// The element types of a [`Tensor`]: `bool`, `u8`, `i8`, `i32`, `u32`, `i64`, [`F16`], [`Bf16`],
-/// `f32` or `f64`.
+/// Any type that a [`Tensor`] can hold, view, index and cast: an [`Element`], [`Complex32`],
+/// [`Complex64`], [`E4M3`] or [`E5M2`].
 #[doc(alias = "dtype")]
-pub trait Element: Sealed + NoUninit + PartialOrd + Debug + Send + Sync {
+pub trait Storable: sealed::Storable + Typed + NoUninit + PartialEq + Debug + Send + Sync {
     /// The type that kernels and libraries see: `u8` for `bool`, where any nonzero byte is true,
     /// and otherwise `Self`.
-    type Stored: Key;
-    /// The type of a sum: `i64` for integers and `bool`, and otherwise `Self`.
-    type Sum: Number;
+    type Stored: Pod + Send + Sync;
+    /// The type of a sum or a product: `i64` for `bool` and all integers but `u64`, `f32` for 8-bit
+    /// floats, and otherwise `Self`.
+    type Sum: Arithmetic;
 
     #[doc(hidden)]
     fn from_stored(stored: Self::Stored) -> Self;
 }
 
-/// An element with arithmetic: all but `bool`.
-pub trait Number: Element<Stored = Self> + Key {}
+/// An element with an order: `bool`, an integer of 8 to 64 bits, [`F16`], [`Bf16`], `f32` or `f64`.
+pub trait Element:
+    Storable<Stored: Key, Sum = <Self as Element>::OrderedSum> + Primitive + PartialOrd
+{
+    /// Says that the sum is a [`Number`], which a bound on `Sum` itself cannot without a cycle.
+    #[doc(hidden)]
+    type OrderedSum: Number;
+}
+
+/// An element with `+`, `-`, `*` and `/`: a [`Number`], or a complex number.
+pub trait Arithmetic: Storable<Stored = Self> + Pod {
+    /// The type of a complex number's parts and magnitude, and otherwise `Self`.
+    type Magnitude: Number;
+}
+
+/// An integer or a [`Floating`] type.
+pub trait Number: Element + Arithmetic<Magnitude = Self> + Key {}
+
+/// A [`Floating`] type, or a complex number.
+pub trait Inexact: Arithmetic<Sum = Self> {}
 
 /// [`F16`], [`Bf16`], `f32` or `f64`.
-pub trait Floating: Number<Sum = Self> + Float {}
+pub trait Floating: Number<OrderedSum = Self> + Inexact + Float {}
 
 /// An integer or `bool`.
 pub trait Bitwise: Element {}
@@ -127,23 +69,21 @@ pub trait Bitwise: Element {}
 /// An integer.
 pub trait Integer: Number + Bitwise {}
 
-macro_rules! numbers {
-    ($($ty:ident: $wide:ty, $sum:ty, |$x:ident| $narrow:expr, $($family:ident),+;)+) => {$(
-        impl Sealed for $ty {
-            type Wide = $wide;
+/// A number as an operand.
+pub(super) fn constant(number: impl Storable) -> Argument<'static> {
+    number.constant()
+}
 
-            #[inline(always)]
-            fn widen(self) -> $wide {
-                self.into()
-            }
-
-            #[inline(always)]
-            fn narrow($x: $wide) -> Self {
-                $narrow
+macro_rules! storables {
+    ($([$($ty:ty),+]: $sum:ty, |$x:ident| $constant:expr;)+) => {$($(
+        impl sealed::Storable for $ty {
+            fn constant(self) -> Argument<'static> {
+                let $x = self;
+                $constant
             }
         }
 
-        impl Element for $ty {
+        impl Storable for $ty {
             type Stored = Self;
             type Sum = $sum;
 
@@ -152,39 +92,23 @@ macro_rules! numbers {
                 stored
             }
         }
-
-        impl Number for $ty {}
-        $(impl $family for $ty {})+
-    )+};
+    )+)+};
 }
 
-numbers! {
-    u8: i32, i64, |x| x as u8, Bitwise, Integer;
-    i8: i32, i64, |x| x as i8, Bitwise, Integer;
-    i32: i32, i64, |x| x, Bitwise, Integer;
-    u32: i64, i64, |x| x as u32, Bitwise, Integer;
-    i64: i64, i64, |x| x, Bitwise, Integer;
-    F16: f32, Self, |x| F16::from_f32(x), Floating;
-    Bf16: f32, Self, |x| Bf16::from_f32(x), Floating;
-    f32: f32, Self, |x| x, Floating;
-    f64: f64, Self, |x| x, Floating;
+storables! {
+    [u8, i8, u16, i16, u32, i32, i64]: i64, |x| Scalar::of(x).into();
+    [u64, F16, Bf16, f32, f64]: Self, |x| Scalar::of(x).into();
+    [E4M3, E5M2]: f32, |x| Scalar::of(x).into();
+    [Complex32, Complex64]: Self, |x| Argument::Complex([x.re, x.im].map(Scalar::of));
 }
 
-impl Sealed for bool {
-    type Wide = i32;
-
-    #[inline(always)]
-    fn widen(self) -> i32 {
-        self.into()
-    }
-
-    #[inline(always)]
-    fn narrow(wide: i32) -> Self {
-        wide != 0
+impl sealed::Storable for bool {
+    fn constant(self) -> Argument<'static> {
+        Scalar::of(self).into()
     }
 }
 
-impl Element for bool {
+impl Storable for bool {
     type Stored = u8;
     type Sum = i64;
 
@@ -194,12 +118,29 @@ impl Element for bool {
     }
 }
 
-impl Bitwise for bool {}
+macro_rules! families {
+    ($([$($ty:ty),+]: $families:tt;)+) => {$($(families!(@one $ty: $families);)+)+};
+    (@one $ty:ty: [$($family:ident $(<$name:ident = $other:ty>)?),+]) => {$(
+        impl $family for $ty {
+            $(type $name = $other;)?
+        }
+    )+};
+}
+
+families! {
+    [bool]: [Element<OrderedSum = i64>, Bitwise];
+    [u8, i8, u16, i16, u32, i32, i64]: [Element<OrderedSum = i64>];
+    [u64, F16, Bf16, f32, f64]: [Element<OrderedSum = Self>];
+    [u8, i8, u16, i16, u32, i32, u64, i64]: [Arithmetic<Magnitude = Self>, Number, Bitwise, Integer];
+    [F16, Bf16, f32, f64]: [Arithmetic<Magnitude = Self>, Number, Inexact, Floating];
+    [Complex32]: [Arithmetic<Magnitude = f32>, Inexact];
+    [Complex64]: [Arithmetic<Magnitude = f64>, Inexact];
+}
 
 /// The other operand of an operation on a `Tensor<T>`: a `Tensor<T>`, a reference to one, or a `T`.
 ///
 /// For a tensor of 16-bit floats it can also be an `f32`, which arithmetic uses without rounding it
-/// first.
+/// first. So it can for a tensor of [`Complex32`].
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be an operand for a tensor of `{T}`",
     label = "expected `Tensor<{T}>`, `&Tensor<{T}>` or `{T}`",
@@ -219,10 +160,13 @@ macro_rules! operands {
     )+};
 }
 
+// An `f64` is no operand for `Complex64`, since rustc could then not infer the type of
+// `mask.select(1.0, 0.0)`.
 operands! {
-    [T: Element] T, T: |scalar| Ok(Scalar::of(*scalar).into());
+    [T: Storable] T, T: |scalar| Ok(scalar.constant());
     [] f32, F16: |scalar| Ok(Scalar::of(*scalar).into());
     [] f32, Bf16: |scalar| Ok(Scalar::of(*scalar).into());
-    [T: Element] Tensor<T>, T: |tensor| tensor.value().map(Argument::from);
-    [T: Element] &Tensor<T>, T: |tensor| tensor.value().map(Argument::from);
+    [] f32, Complex32: |scalar| Ok(Scalar::of(*scalar).into());
+    [T: Storable] Tensor<T>, T: |tensor| tensor.value().map(Argument::from);
+    [T: Storable] &Tensor<T>, T: |tensor| tensor.value().map(Argument::from);
 }

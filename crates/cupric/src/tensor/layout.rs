@@ -79,6 +79,30 @@ impl Layout {
         Axes::<MAX_RANK> { shape, strides }.is_nested()
     }
 
+    /// The layout after `count` axes have been put in front by broadcasting.
+    pub(super) fn raised(mut self, count: usize) -> Self {
+        self.strides.copy_within(..MAX_RANK - count, count);
+        self.strides[..count].fill(0);
+        self
+    }
+
+    /// The layout in which each element's offset is its index along `axis`.
+    pub(super) fn along(shape: &[usize], axis: usize) -> Self {
+        let mut layout = Self::default();
+        layout.strides[axis] = (shape[axis] > 1).into();
+        layout
+    }
+
+    /// `shape` with length 1 along each axis where the elements only repeat.
+    pub(super) fn distinct(&self, shape: &[usize]) -> Shape {
+        let len = |(&len, stride): (&usize, isize)| if stride == 0 { len.min(1) } else { len };
+        shape.iter().zip(self.strides).map(len).collect()
+    }
+
+    pub(super) fn distinct_len(&self, shape: &[usize]) -> usize {
+        self.distinct(shape).iter().product()
+    }
+
     pub(super) fn is_forward(&self) -> bool {
         self.strides.iter().all(|stride| *stride >= 0)
     }

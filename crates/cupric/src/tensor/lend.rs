@@ -3,8 +3,8 @@
 use bytemuck::Pod;
 
 use super::layout::Layout;
-use super::lazy::Value;
-use super::{Element, Floating, Number, Tensor, with_call_site};
+use super::value::Value;
+use super::{Floating, Storable, Tensor, with_call_site};
 use crate::blas::Factor;
 use crate::command::Extents;
 use crate::foreign::{Argument, Pack, Packer};
@@ -15,7 +15,7 @@ use crate::{
     ViewMut2,
 };
 
-impl<T: Element> Tensor<T> {
+impl<T: Storable> Tensor<T> {
     /// The elements in row-major order. A kernel or a library also takes `&tensor` itself.
     ///
     /// Queues the tensor's pending operations. A tensor that is not contiguous is copied, once.
@@ -126,7 +126,7 @@ fn rows_mut<T: Pod>(value: &mut Value) -> Result<ViewMut2<'_, T>> {
 
 macro_rules! into_view {
     ($($tensor:ty => $view:ty $(where $rank:ident)?: $value:ident, $lend:expr;)+) => {$(
-        impl<'a, T: Element<Stored = S>, S: Pod $(, const $rank: usize)?> IntoView<$view> for $tensor {
+        impl<'a, T: Storable<Stored = S>, S: Pod $(, const $rank: usize)?> IntoView<$view> for $tensor {
             fn into_view(self) -> Result<$view> {
                 $lend(self.$value()?)
             }
@@ -146,7 +146,7 @@ into_view! {
     &'a mut Tensor<T> => StridedMut<'a, S, RANK> where RANK: value_mut, strided_mut;
 }
 
-impl<T: Number, const RANK: usize> Deferred<T, RANK> for Tensor<T> {
+impl<T: Storable<Stored = T> + Pod, const RANK: usize> Deferred<T, RANK> for Tensor<T> {
     fn view(&self) -> Result<Strided<'_, T, RANK>> {
         self.into_view()
     }
@@ -156,24 +156,24 @@ impl<T: Number, const RANK: usize> Deferred<T, RANK> for Tensor<T> {
     }
 }
 
-impl<'a, T: Number> From<&'a Tensor<T>> for Factor<'a, T> {
+impl<'a, T: Storable<Stored = T> + Pod> From<&'a Tensor<T>> for Factor<'a, T> {
     fn from(tensor: &'a Tensor<T>) -> Self {
         Self::Tensor(tensor)
     }
 }
 
-impl<T: Element> Argument for &Tensor<T> {}
+impl<T: Storable> Argument for &Tensor<T> {}
 
-impl<T: Element> Pack for &Tensor<T> {
+impl<T: Storable> Pack for &Tensor<T> {
     fn pack<'a>(&'a mut self, packer: &mut Packer<'a>) -> Result<()> {
         packer.region(flat::<T::Stored>(self.value()?)?.region, Mode::Read);
         Ok(())
     }
 }
 
-impl<T: Element> Argument for &mut Tensor<T> {}
+impl<T: Storable> Argument for &mut Tensor<T> {}
 
-impl<T: Element> Pack for &mut Tensor<T> {
+impl<T: Storable> Pack for &mut Tensor<T> {
     fn pack<'a>(&'a mut self, packer: &mut Packer<'a>) -> Result<()> {
         packer.region(
             flat_mut::<T::Stored>(self.value_mut()?)?.region,
@@ -183,15 +183,15 @@ impl<T: Element> Pack for &mut Tensor<T> {
     }
 }
 
-impl<'a, T: Number, const RANK: usize> IntoTerm<'a, T, RANK> for &'a Tensor<T> {
+impl<'a, T: Storable<Stored = T> + Pod, const RANK: usize> IntoTerm<'a, T, RANK> for &'a Tensor<T> {
     fn into_term(self) -> Term<'a, T, RANK> {
         Term::Deferred(self)
     }
 }
 
-impl<T: Number> Destination<T> for &mut Tensor<T> {}
+impl<T: Storable<Stored = T> + Pod> Destination<T> for &mut Tensor<T> {}
 
-impl<T: Number> sealed::Destination<T> for &mut Tensor<T> {
+impl<T: Storable<Stored = T> + Pod> sealed::Destination<T> for &mut Tensor<T> {
     fn write(self, _: &Stream, fill: impl FnOnce(ViewMut<T>) -> Result<()>) -> Result<()> {
         fill(self.into_view()?)
     }

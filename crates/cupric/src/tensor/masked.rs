@@ -1,7 +1,11 @@
 //! Selection by a mask, whose result has a length that only the device knows.
 
+use std::sync::Arc;
+
 use super::layout::{Shape, ViewSpec, shape_of};
-use super::lazy::{Expression, Scalar, Value};
+use super::storage::Load;
+use super::stream_state::StreamState;
+use super::value::Value;
 use super::{Element, Tensor};
 use crate::command::Extents;
 use crate::library::CallScope;
@@ -59,7 +63,7 @@ impl<T: Element> Tensor<T> {
         let padded = self.attempt("masked", |value| value.masked::<T>(flags))?;
         Ok(Picked {
             padded: Self::of(Ok(padded)),
-            count: mask.sum(),
+            count: mask.sum().eval()?,
         })
     }
 }
@@ -75,7 +79,7 @@ impl Tensor<bool> {
         let indices = |value: &Value| {
             let shape = Shape::from_iter([value.len()]);
             let (stream_state, len) = (value.stream_state(), value.len());
-            let out = stream_state.compute(&shape, &zero(DType::I64))?;
+            let out = zeros(stream_state, &shape, DType::I64)?;
             _ = algo::nonzero(
                 &stream_state.stream,
                 value.packed()?.flat(len),
@@ -85,7 +89,7 @@ impl Tensor<bool> {
         };
         Ok(Picked {
             padded: Tensor::of(Ok(self.attempt("nonzero", indices)?)),
-            count: self.sum(),
+            count: self.sum().eval()?,
         })
     }
 }
@@ -108,7 +112,7 @@ impl Value {
         let shape = shape_of(&[&[mask.len()], slice].concat())?;
         let (flags, out) = (
             mask.view(&spread)?.packed()?,
-            stream_state.compute(&shape, &zero(T::DTYPE))?,
+            zeros(stream_state, &shape, T::DTYPE)?,
         );
         _ = algo::select(
             &stream_state.stream,
@@ -120,6 +124,6 @@ impl Value {
     }
 }
 
-fn zero(ty: DType) -> Expression {
-    Scalar::for_dtype(ty, 0.0).narrowed(ty).into()
+fn zeros(stream_state: &Arc<StreamState>, shape: &Shape, ty: DType) -> Result<Load> {
+    Value::zeros(stream_state, shape.clone(), ty)?.copy()
 }

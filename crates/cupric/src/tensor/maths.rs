@@ -2,7 +2,7 @@
 
 use super::functions::Function;
 use super::program::Op;
-use super::{Floating, Number, Operand, Tensor};
+use super::{Arithmetic, Floating, Inexact, Number, Operand, Tensor};
 
 macro_rules! methods {
     ($($(#[$doc:meta])+ $name:ident: |$value:ident| $body:expr;)+) => {$(
@@ -32,12 +32,22 @@ macro_rules! functions_of_two {
     )+};
 }
 
-impl<T: Number> Tensor<T> {
+impl<T: Arithmetic> Tensor<T> {
+    /// The absolute value, or a complex number's magnitude.
+    #[must_use]
+    #[track_caller]
+    pub fn abs(&self) -> Tensor<T::Magnitude> {
+        self.derive("abs", |value| value.function(Op::Abs))
+    }
+
     methods! {
-        /// The absolute value.
-        abs: |value| value.unary(Op::Abs);
         /// Each element times itself.
         square: |value| value.binary(Op::Mul, value);
+    }
+}
+
+impl<T: Number> Tensor<T> {
+    methods! {
         /// The greater of each element and 0.
         relu: |value| value.binary(Op::Max, value.constant(0.0));
         /// -1, 0 or 1, by the sign of each element. A NaN stays a NaN.
@@ -49,13 +59,23 @@ impl<T: Number> Tensor<T> {
     }
 }
 
-impl<T: Floating> Tensor<T> {
+impl<T: Inexact> Tensor<T> {
     methods! {
-        /// The square root.
-        sqrt: |value| value.unary(Op::Sqrt);
+        /// The square root. That of a complex number has a real part of at least 0.
+        sqrt: |value| value.function(Op::Sqrt);
+        /// `e` to the power of each element.
+        exp: |value| value.function(Op::Call(Function::Exp));
+        /// The natural logarithm. That of a complex number has an imaginary part from -π to π.
+        #[doc(alias = "log")]
+        ln: |value| value.function(Op::Call(Function::Ln));
         /// `1 / x`.
         #[doc(alias = "reciprocal")]
         recip: |value| value.recip();
+    }
+}
+
+impl<T: Floating> Tensor<T> {
+    methods! {
         /// `1 / sqrt(x)`.
         rsqrt: |value| value.unary(Op::Sqrt)?.recip();
         /// Rounds down to a whole number.
@@ -70,10 +90,8 @@ impl<T: Floating> Tensor<T> {
     }
 
     functions! {
-        exp Exp "`e` to the power of each element.";
         exp2 Exp2 "2 to the power of each element.";
         exp_m1 ExpM1 "`exp(x) - 1`, accurate near zero too.";
-        ln Ln "The natural logarithm.";
         log2 Log2 "The logarithm to base 2.";
         log10 Log10 "The logarithm to base 10.";
         ln_1p Ln1p "`ln(1 + x)`, accurate near zero too.";

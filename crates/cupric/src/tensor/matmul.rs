@@ -2,21 +2,25 @@
 
 use super::kernels::matmul::{MultiplyInstance, SIDE, THREADS, Term, multiply};
 use super::layout::{Layout, Shape, ViewSpec, common_shape, shape_of};
-use super::lazy::{Load, Value};
+use super::program::Op;
+use super::storage::Load;
 use super::stream_state::StreamState;
-use super::{Number, Tensor};
+use super::value::Value;
+use super::{Arithmetic, Tensor};
 use crate::blas::{Blas, Math, Multiplicand};
 use crate::command::Extents;
 use crate::kernel::{Bf16, F16};
 use crate::library::CallScope;
 use crate::ops::{GemmInput, GemmOptions};
 use crate::runtime::capture;
-use crate::{DType, Error, ErrorKind, Result, Strided, StridedMut, blas, ops};
+use crate::{
+    Complex32, Complex64, DType, Error, ErrorKind, Result, Strided, StridedMut, blas, ops,
+};
 
 /// The least M·N·K for which each matrix of a batch is worth its own tensor-core launch.
 const MIN_FOR_TENSOR_CORES: usize = 1 << 22;
 
-impl<T: Number> Tensor<T> {
+impl<T: Arithmetic> Tensor<T> {
     /// Matrix multiplication over the last two axes, as NumPy's `@`. The batch axes before them
     /// broadcast. A vector stands for a row on the left, and for a column on the right.
     ///
@@ -46,7 +50,8 @@ impl<T: Number> Tensor<T> {
 }
 
 impl StreamState {
-    fn blas(&self) -> Result<Option<&Blas>> {
+    /// `None` on a GPU without cuBLAS.
+    pub(super) fn blas(&self) -> Result<Option<&Blas>> {
         if let Some(known) = self.blas.get() {
             return Ok(known.as_ref());
         }
@@ -98,11 +103,7 @@ impl Value {
         let shape = shape_of(&batch.iter().copied().chain(m).chain(n).collect::<Vec<_>>())?;
         let ([m, n], count) = ([m, n].map(|len| len.unwrap_or(1)), batch.iter().product());
         if k == 0 || shape.contains(&0) {
-            return Ok(Self::new(
-                self.stream_state(),
-                shape,
-                self.constant(0.0).narrowed(self.ty()),
-            ));
+            return Value::zeros(self.stream_state(), shape, self.ty());
         }
 
         let blas = if self.ty().is_float() {
@@ -110,6 +111,11 @@ impl Value {
         } else {
             None
         };
+        if self.ty().is_complex() && blas.is_none() {
+            let ([a, b], [c, d]) = (self.parts()?, other.parts()?);
+            let real = a.matmul(&c, math)?.binary(Op::Sub, &b.matmul(&d, math)?)?;
+            return real.complex(&a.matmul(&d, math)?.binary(Op::Add, &b.matmul(&c, math)?)?);
+        }
         let has_tensor_cores = self
             .stream_state()
             .stream
@@ -121,6 +127,9 @@ impl Value {
         let suits_tensor_cores = has_tensor_cores && is_large;
         let ty = match self.ty() {
             ty if ty.is_half() && (blas.is_some() || suits_tensor_cores) => ty,
+            ty if ty.is_complex() => ty,
+            // The low bits of sums and products do not depend on the sign.
+            DType::U64 => DType::I64,
             ty => ty.wide(),
         };
         let (a, b) = (
@@ -143,6 +152,12 @@ impl Value {
             (DType::F16, Some(blas)) => product.by_blas::<F16, _>(&blas, [1.0, 0.0]),
             (DType::Bf16, Some(blas)) => product.by_blas::<Bf16, _>(&blas, [1.0, 0.0]),
             (DType::F32, Some(blas)) => product.by_blas::<f32, _>(&blas, [1.0, 0.0]),
+            (DType::C32, Some(blas)) => {
+                product.by_blas::<Complex32, _>(&blas, [Complex32::ONE, Complex32::ZERO])
+            }
+            (DType::C64, Some(blas)) => {
+                product.by_blas::<Complex64, _>(&blas, [Complex64::ONE, Complex64::ZERO])
+            }
             (_, Some(blas)) => product.by_blas::<f64, _>(&blas, [1.0, 0.0]),
             (DType::F16, _) => product.on_tensor_cores::<F16>(),
             (DType::Bf16, _) => product.on_tensor_cores::<Bf16>(),
@@ -182,7 +197,7 @@ impl Value {
             Some(layout) => place.with(layout),
             None => self
                 .stream_state()
-                .compute(&whole, &place.into())?
+                .copy(&whole, &place)?
                 .with(Layout::packed(&joined)),
         })
     }

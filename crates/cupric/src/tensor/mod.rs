@@ -28,8 +28,11 @@ mod arrange;
 mod axes;
 mod categorical;
 mod check;
+mod class;
 mod close;
+mod codegen;
 mod compare;
+mod complex;
 mod composite;
 mod cpu;
 mod create;
@@ -39,16 +42,18 @@ mod display;
 mod dlpack;
 mod einsum;
 mod element;
+mod eval;
 #[cfg(any(feature = "npy", feature = "safetensors"))]
 mod files;
 mod functions;
+mod fusion;
+mod graph;
 mod index;
 mod kernels;
 mod layout;
-mod lazy;
 mod lend;
 mod libraries;
-mod lines;
+mod lowering;
 mod masked;
 mod maths;
 mod matmul;
@@ -63,8 +68,11 @@ mod part;
 mod plan;
 mod program;
 mod reduce;
+mod scalar;
 mod search;
+mod storage;
 mod stream_state;
+mod value;
 mod views;
 
 use std::marker::PhantomData;
@@ -73,12 +81,14 @@ use std::panic::Location;
 pub use self::arrange::Pad;
 pub use self::axes::{Axes, Keep, Position, Span};
 pub use self::dlpack::DlPack;
-pub use self::element::{Bitwise, Element, Floating, Integer, Number, Operand};
+pub use self::element::{
+    Arithmetic, Bitwise, Element, Floating, Inexact, Integer, Number, Operand, Storable,
+};
+pub use self::eval::{AnyTensor, eval};
 #[cfg(feature = "npy")]
 pub use self::files::Npz;
 #[cfg(feature = "safetensors")]
 pub use self::files::SafeTensors;
-use self::lazy::{Argument, Value};
 #[cfg(feature = "dnn")]
 pub use self::libraries::Convolution1d;
 pub use self::masked::Picked;
@@ -86,14 +96,15 @@ pub use self::new_shape::NewShape;
 pub use self::part::Part;
 use self::stream_state::StreamState;
 pub use self::stream_state::{Statistics, statistics};
+use self::value::{Argument, Value};
 use crate::command::Extents;
 use crate::{Error, Result, Stream};
 
 /// An array of up to 8 axes on a device.
 ///
 /// A tensor is a value: a write goes through `&mut`, and changes no other tensor. Clones and views
-/// share memory until one is written, so they cost nothing. Element-wise operations are lazy: when
-/// a result is needed, they run as one kernel on the stream of their first operand.
+/// share memory until one is written, so they cost nothing. Operations are lazy: when a result is
+/// needed, they are fused into few kernels, on the stream of their first operand.
 ///
 /// Most operations do not return a `Result`. If one fails, its result *holds the error*, and so
 /// does every tensor computed from that result. The next call that returns a `Result` reports the
@@ -164,7 +175,7 @@ impl<T> Tensor<T> {
     }
 }
 
-impl<T: Element> Tensor<T> {
+impl<T: Storable> Tensor<T> {
     /// The length of each axis. Fails if the tensor holds an error.
     pub fn shape(&self) -> Result<&[usize]> {
         Ok(self.value()?.shape())
@@ -205,7 +216,7 @@ impl<T: Element> Tensor<T> {
         let moved = |value: &Value| {
             let (stream_state, shape) = (StreamState::of(stream)?, value.shape().clone());
             if stream_state.check_device(value.stream_state()).is_ok() {
-                return Ok(Value::new(&stream_state, shape, value.expression()?));
+                return value.on(&stream_state);
             }
             let (from, to, len) = (
                 value.packed()?,
@@ -249,6 +260,6 @@ impl<T: Element> Tensor<T> {
 impl<T> Clone for Tensor<T> {
     #[track_caller]
     fn clone(&self) -> Self {
-        self.derive("clone", |value| Ok(value.sibling(value.expression()?)))
+        self.derive("clone", |value| value.on(value.stream_state()))
     }
 }

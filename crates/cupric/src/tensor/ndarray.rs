@@ -2,10 +2,10 @@
 
 use ndarray::{ArrayD, ArrayRef, Dimension};
 
-use super::{Element, Tensor};
+use super::{Storable, Tensor};
 use crate::{Error, Result, Stream};
 
-impl<T: Element> Tensor<T> {
+impl<T: Storable> Tensor<T> {
     /// Copies an `ndarray` array or view, in any layout. Fails as [`alloc`](Self::alloc) does.
     #[doc(alias = "from_numpy")]
     #[track_caller]

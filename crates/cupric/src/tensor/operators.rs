@@ -3,12 +3,13 @@
 use std::ops;
 
 use super::check::Caller;
-use super::lazy::Scalar;
 use super::program::Op;
-use super::{Bitwise, Element, Number, Operand, Tensor};
+use super::scalar::Scalar;
+use super::{Arithmetic, Bitwise, Number, Operand, Storable, Tensor};
 use crate::kernel::{Bf16, F16};
+use crate::{Complex32, Complex64};
 
-impl<T: Element> Tensor<T> {
+impl<T: Storable> Tensor<T> {
     #[track_caller]
     pub(super) fn binary<U>(
         &self,
@@ -65,12 +66,12 @@ macro_rules! operators {
             }
         }
     };
-    (@scalars [$($([$generic:ident])? $scalar:ident => $element:ty),+], $trait:ident $method:ident $sign:literal $op:ident) => {$(
-        operators!(@scalar [$($generic)?] $scalar, $element, Tensor<$element>, $trait $method $sign $op);
-        operators!(@scalar [$($generic)?] $scalar, $element, &Tensor<$element>, $trait $method $sign $op);
+    (@scalars [$($([$generic:ident: $bound:ident])? $scalar:ident => $element:ty),+], $trait:ident $method:ident $sign:literal $op:ident) => {$(
+        operators!(@scalar [$($generic: $bound)?] $scalar, $element, Tensor<$element>, $trait $method $sign $op);
+        operators!(@scalar [$($generic: $bound)?] $scalar, $element, &Tensor<$element>, $trait $method $sign $op);
     )+};
-    (@scalar [$($generic:ident)?] $scalar:ty, $element:ty, $right:ty, $trait:ident $method:ident $sign:literal $op:ident) => {
-        impl<$($generic: Number)?> ops::$trait<$right> for $scalar
+    (@scalar [$($generic:ident: $bound:ident)?] $scalar:ty, $element:ty, $right:ty, $trait:ident $method:ident $sign:literal $op:ident) => {
+        impl<$($generic: $bound)?> ops::$trait<$right> for $scalar
         where
             Self: Operand<$element>,
         {
@@ -85,19 +86,27 @@ macro_rules! operators {
 }
 
 operators! {
-    Number,
-    [u8 => u8, i8 => i8, i32 => i32, u32 => u32, i64 => i64, F16 => F16, Bf16 => Bf16, [T] f32 => T,
-     f64 => f64]:
+    Arithmetic,
+    [u8 => u8, i8 => i8, u16 => u16, i16 => i16, i32 => i32, u32 => u32, i64 => i64, u64 => u64,
+     F16 => F16, Bf16 => Bf16, [T: Arithmetic] f32 => T, f64 => f64, Complex32 => Complex32,
+     Complex64 => Complex64]:
     Add add AddAssign add_assign "+" Add;
     Sub sub SubAssign sub_assign "-" Sub;
     Mul mul MulAssign mul_assign "*" Mul;
     Div div DivAssign div_assign "/" Div;
+}
+
+operators! {
+    Number,
+    [u8 => u8, i8 => i8, u16 => u16, i16 => i16, i32 => i32, u32 => u32, i64 => i64, u64 => u64,
+     F16 => F16, Bf16 => Bf16, [T: Number] f32 => T, f64 => f64]:
     Rem rem RemAssign rem_assign "%" Rem;
 }
 
 operators! {
     Bitwise,
-    [bool => bool, u8 => u8, i8 => i8, i32 => i32, u32 => u32, i64 => i64]:
+    [bool => bool, u8 => u8, i8 => i8, u16 => u16, i16 => i16, i32 => i32, u32 => u32, i64 => i64,
+     u64 => u64]:
     BitAnd bitand BitAndAssign bitand_assign "&" And;
     BitOr bitor BitOrAssign bitor_assign "|" Or;
     BitXor bitxor BitXorAssign bitxor_assign "^" Xor;
@@ -105,12 +114,12 @@ operators! {
 
 macro_rules! prefixes {
     ($($operand:ty),+) => {$(
-        impl<T: Number> ops::Neg for $operand {
+        impl<T: Arithmetic> ops::Neg for $operand {
             type Output = Tensor<T>;
 
             #[track_caller]
             fn neg(self) -> Tensor<T> {
-                self.derive("`-`", |value| value.unary(Op::Neg))
+                self.derive("`-`", |value| value.by_parts(|part| part.unary(Op::Neg)))
             }
         }
 

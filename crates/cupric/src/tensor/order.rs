@@ -2,7 +2,7 @@
 
 use super::axes::Position;
 use super::layout::{Shape, ViewSpec};
-use super::lazy::Value;
+use super::value::Value;
 use super::{Number, Tensor, axes};
 use crate::algo::Order;
 use crate::command::Extents;

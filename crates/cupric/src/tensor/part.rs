@@ -4,7 +4,8 @@ use std::fmt;
 
 use super::axes::{Position, Span};
 use super::layout::ViewSpec;
-use super::{Element, Operand, Tensor, with_call_site};
+use super::value::Argument;
+use super::{Operand, Storable, Tensor, with_call_site};
 use crate::command::Extents;
 use crate::{Error, Result};
 
@@ -23,7 +24,7 @@ pub struct Part<'a, T> {
     spec: Result<ViewSpec>,
 }
 
-impl<T: Element> Tensor<T> {
+impl<T: Storable> Tensor<T> {
     fn whole(&mut self) -> Part<'_, T> {
         Part {
             spec: self.value().map(|value| ViewSpec::whole(value.shape())),
@@ -87,7 +88,7 @@ impl<T: Element> Tensor<T> {
     }
 }
 
-impl<T: Element> Part<'_, T> {
+impl<T: Storable> Part<'_, T> {
     #[track_caller]
     fn then(self, name: &str, narrow: impl FnOnce(ViewSpec) -> Result<ViewSpec>) -> Self {
         match self.spec {
@@ -129,19 +130,22 @@ impl<T: Element> Part<'_, T> {
     #[track_caller]
     fn store(self, name: &str, source: impl Operand<T>) -> Result<()> {
         let (spec, value) = (self.spec?, self.tensor.value_mut()?);
-        let expression = source
-            .argument()?
-            .broadcast(value.stream_state(), &spec.shape, T::DTYPE);
+        let group = match source.argument()? {
+            Argument::Value(source) if (source.ty(), source.shape()) == (T::DTYPE, &spec.shape) => {
+                let stream_state = value.stream_state();
+                (stream_state.check_device(source.stream_state())).and_then(|()| source.group())
+            }
+            source => value
+                .operand(source, &spec.shape)
+                .and_then(|source| source.group()),
+        };
         // Dropping a temporary source now saves copying out the storage that it reads.
         drop(source);
-        with_call_site(
-            name,
-            expression.and_then(|expression| value.assign(&spec, expression)),
-        )
+        with_call_site(name, group.and_then(|group| value.assign(&spec, group)))
     }
 }
 
-impl<T: Element> fmt::Debug for Part<'_, T> {
+impl<T: Storable> fmt::Debug for Part<'_, T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.spec {
             Ok(spec) => write!(f, "Part({} of {:?})", Extents(&spec.shape), self.tensor),

@@ -18,7 +18,7 @@ pub(super) struct Step {
 }
 
 /// A step's operation. All arguments are of one class, except conditions and indices. Integers
-/// wrap.
+/// wrap. No step has a complex type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Op {
     /// The element of the load with this number.
@@ -56,41 +56,47 @@ pub(super) enum Op {
     /// The second argument if the first is true, and otherwise the third.
     Select,
     /// The first argument, checked to be nonzero. On a zero the result is 1, and the kernel fails
-    /// and reports the other two arguments.
-    NonZero,
+    /// the check with this number, and reports the other two arguments.
+    NonZero(u8),
     /// Bounds-checks an index against an axis's length, and resolves a negative one. If the index
-    /// is outside, the kernel fails and reports both, and the result is -1, which `Fetch`, `Put`
-    /// and `PutAdd` skip.
-    Within,
-    /// Gather: reads at `index * stride` past the current element of the load with this number.
+    /// is outside, the kernel fails the check with this number and reports both, and the result is
+    /// -1, which `Fetch`, `Put` and `PutAdd` skip.
+    Within(u8),
+    /// Gather: reads at `index * stride` past the current element of the load with this number, or
+    /// gives 0 if the index is -1. The stride is a scalar.
     Fetch(u8),
-    /// Scatter: stores a value at `index * stride` past the target's current element.
+    /// Scatter: stores a value at `index * stride` past the target's current element. It is the
+    /// step of a group's only output, which stores nothing else. The group has no anchor.
     Put,
     /// Like `Put`, but adds the value.
     PutAdd,
-    /// A reduction along the last axis, broadcast back to each of its elements. GPU only.
-    OverRow(Reduce),
-    /// Like `Select`, for a condition that is uniform over each row. It must be the last step of a
-    /// program with `OverRow` steps. The third argument is computed only if a row needs it. GPU
-    /// only.
+    /// A reduction along the axes of the group's anchor. The result is uniform.
+    Reduce(Reduce),
+    /// Like `Select`, for a uniform condition that is seldom false. The third argument need only be
+    /// computed for the rows that take it. It occurs only as the step of the only output of a group
+    /// of rows, and that output has an element for each element of a row.
     Fallback,
 }
 
+/// A reduction of a step's first argument. Its order depends only on the plan and the device.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Reduce {
+    /// A sum in 64 bits. Integers wrap to the step's type, which is of the argument's class. A sum
+    /// of floats is divided by the second argument, an `f64` scalar, and rounded once to the step's
+    /// type, which may be any float. It overflows only if that result does.
     Sum,
+    /// A sum of floats of the step's type that may be accumulated in that type, as a tree.
+    QuickSum,
+    /// A product in 64 bits, rounded or wrapped once to the step's type, which is of the argument's
+    /// class.
+    Prod,
+    /// `Min` and `Max` propagate NaNs. The step has the argument's type.
     Min,
     Max,
-}
-
-impl Reduce {
-    pub(super) fn op(self) -> Op {
-        match self {
-            Self::Sum => Op::Add,
-            Self::Min => Op::Min,
-            Self::Max => Op::Max,
-        }
-    }
+    /// The least second argument, an `i64` index, among the elements that are NaN, or if there are
+    /// none, among those that equal the minimum or the maximum.
+    ArgMin,
+    ArgMax,
 }
 
 impl Op {
@@ -98,11 +104,13 @@ impl Op {
         use Op::*;
         match self {
             Load(_) | Scalar(_) => 0,
-            Convert | Neg | Abs | Sqrt | Floor | Ceil | Trunc | Round | QuickExp | OverRow(_) => 1,
+            Convert | Neg | Abs | Sqrt | Floor | Ceil | Trunc | Round | QuickExp => 1,
+            Reduce(self::Reduce::Sum | self::Reduce::ArgMin | self::Reduce::ArgMax) => 2,
+            Reduce(_) => 1,
             Call(function) => function.arity(),
             Add | Sub | Mul | Div | Rem | Min | Max | And | Or | Xor | Eq | Ne | Lt | Le
-            | Within | Fetch(_) => 2,
-            Select | Fallback | NonZero | Put | PutAdd => 3,
+            | Within(_) | Fetch(_) => 2,
+            Select | Fallback | NonZero(_) | Put | PutAdd => 3,
         }
     }
 
@@ -116,8 +124,12 @@ impl Op {
         )
     }
 
-    pub(super) fn is_over_row(self) -> bool {
-        matches!(self, Self::OverRow(_))
+    pub(super) fn is_reduction(self) -> bool {
+        matches!(self, Self::Reduce(_))
+    }
+
+    pub(super) fn is_scatter(self) -> bool {
+        matches!(self, Self::Put | Self::PutAdd)
     }
 }
 
@@ -133,6 +145,12 @@ impl Step {
     pub(super) fn argument(&self, position: usize) -> usize {
         self.arguments[position].into()
     }
+
+    pub(super) fn arguments(&self) -> impl Iterator<Item = usize> {
+        self.arguments[..self.op.arity()]
+            .iter()
+            .map(|&at| at.into())
+    }
 }
 
 /// Estimated cost of a maths function, relative to an addition.
@@ -140,10 +158,41 @@ pub(super) const CALL_COST: usize = 8;
 
 /// Estimated cost of a program, in both work per element and code size.
 pub(super) fn cost(steps: &[Step]) -> usize {
-    let of = |step: &Step| match step.op {
+    steps.iter().map(|step| cost_of(step.op, step.ty)).sum()
+}
+
+pub(super) fn cost_of(op: Op, ty: DType) -> usize {
+    match op {
         Op::Call(_) => CALL_COST,
-        Op::Div | Op::Rem if !step.ty.is_float() => CALL_COST,
+        Op::Div | Op::Rem if !ty.is_float() => CALL_COST,
         _ => 1,
-    };
-    steps.iter().map(of).sum()
+    }
+}
+
+/// Which steps are uniform: the same for all the elements that reduce to one result. Reductions
+/// are, and so are steps whose arguments and loads all are.
+pub(super) fn uniform_steps(steps: &[Step], is_uniform_load: impl Fn(usize) -> bool) -> Vec<bool> {
+    let mut are_uniform = Vec::with_capacity(steps.len());
+    for step in steps {
+        let has_uniform_arguments = step.arguments().all(|at| are_uniform[at]);
+        are_uniform.push(match step.op {
+            Op::Reduce(_) => true,
+            Op::Load(load) | Op::Fetch(load) => {
+                has_uniform_arguments && is_uniform_load(load.into())
+            }
+            _ => has_uniform_arguments,
+        });
+    }
+    are_uniform
+}
+
+/// For each step, the number of passes over a row that must end before its result is known: the
+/// most reductions on a path to it, itself included.
+pub(super) fn stages(steps: &[Step]) -> Vec<usize> {
+    let mut stages: Vec<usize> = Vec::with_capacity(steps.len());
+    for step in steps {
+        let before = step.arguments().map(|at| stages[at]).max();
+        stages.push(before.unwrap_or(0) + usize::from(step.op.is_reduction()));
+    }
+    stages
 }

@@ -9,8 +9,8 @@ use parking_lot::Mutex;
 
 use super::cuda::Kernels;
 use super::layout::{Layout, Shape};
-use super::lazy::{Expression, Load, Storage};
-use super::plan::{Evaluation, OutputMode};
+use super::plan::Group;
+use super::storage::{Load, Storage};
 use super::{cpu, cuda};
 use crate::blas::Blas;
 use crate::command::element_count;
@@ -110,7 +110,8 @@ impl StreamState {
             1 => element_count::<u8>(shape),
             2 => element_count::<u16>(shape),
             4 => element_count::<u32>(shape),
-            _ => element_count::<u64>(shape),
+            8 => element_count::<u64>(shape),
+            _ => element_count::<u128>(shape),
         }? * ty.size();
         Ok(Load {
             storage: Some(Storage::new(self, self.take(bytes)?, true)),
@@ -160,33 +161,25 @@ impl StreamState {
         }
     }
 
-    /// Evaluates an expression into a new, contiguous place.
-    pub(super) fn compute(
-        self: &Arc<Self>,
-        shape: &Shape,
-        expression: &Expression,
-    ) -> Result<Load> {
-        let target = self.allocate(expression.ty(), shape)?;
-        self.run(Evaluation {
-            shape,
-            expression,
-            target: &target,
-            output_mode: OutputMode::Store,
-        })?;
-        Ok(target)
+    /// Copies elements to a new, contiguous place.
+    pub(super) fn copy(self: &Arc<Self>, shape: &Shape, from: &Load) -> Result<Load> {
+        let target = self.allocate(from.ty, shape)?;
+        self.run(&Group::copying(shape, from, &target))
+            .map(|()| target)
     }
 
-    pub(super) fn run(&self, job: Evaluation<'_>) -> Result<()> {
-        if job.shape.contains(&0) {
+    pub(super) fn run(&self, group: &Group) -> Result<()> {
+        if group.shape.contains(&0) {
             return Ok(());
         }
         count(|statistics| statistics.kernels += 1);
-        // SAFETY: a job's layouts lie within their storage, and its target is no other element's source.
+        // SAFETY: a group's layouts lie within their storage, and no element that it writes is read
+        // for another.
         unsafe {
             if self.stream.device().is_gpu() {
-                cuda::submit(self, &job)
+                cuda::submit(self, group)
             } else {
-                cpu::submit(&self.stream, &job)
+                cpu::submit(&self.stream, group)
             }
         }
     }

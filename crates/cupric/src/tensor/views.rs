@@ -2,11 +2,11 @@
 
 use super::axes::{AxisSet, Position, Span};
 use super::layout::{Shape, ViewSpec, shape_of};
-use super::{Element, NewShape, Tensor, axes, new_shape};
+use super::{NewShape, Storable, Tensor, axes, new_shape};
 use crate::command::Extents;
 use crate::{Error, Result};
 
-impl<T: Element> Tensor<T> {
+impl<T: Storable> Tensor<T> {
     #[track_caller]
     fn derive_view(&self, name: &str, spec: impl FnOnce(ViewSpec) -> Result<ViewSpec>) -> Self {
         self.derive(name, |value| {
@@ -170,13 +170,7 @@ impl<T: Element> Tensor<T> {
     #[must_use]
     #[track_caller]
     pub fn copy(&self) -> Self {
-        self.derive("copy", |value| {
-            Ok(value.sibling(
-                value
-                    .stream_state()
-                    .compute(value.shape(), &value.expression()?)?,
-            ))
-        })
+        self.derive("copy", |value| Ok(value.sibling(value.copy()?)))
     }
 }
 

@@ -80,7 +80,7 @@ fn random_expressions<T: Model>() -> Result<()> {
         same(&expression::<T>(&mut case, depth, &shape))
     })
 }
-for_types!(random_expressions: u8 i8 i32 u32 i64 F16 Bf16 f32 f64);
+for_types!(random_expressions: u8 i8 u16 i16 i32 u32 i64 u64 F16 Bf16 f32 f64);
 
 fn transposes<T: Model>() -> Result<()> {
     let mut case = Case::new(1);
@@ -350,5 +350,15 @@ fn the_absolute_value_of_the_least_integer_stays_negative() -> Result<()> {
     assert_eq!(long.abs().less(0).to_vec()?, [true, false]);
     assert_eq!(short.abs().relu().to_vec()?, [0, 3]);
     assert_eq!((-vector(&stream, &[5, -9, 7, 2, 4, 6])).max().item()?, 9);
+    Ok(())
+}
+
+#[test]
+fn an_operand_gives_its_type_to_the_result() -> Result<()> {
+    let x = vector(&stream(), &[-1.0f32, 2.0]);
+    let mask = x.greater(0.0);
+    assert_eq!(format!("{}", mask.select(&x, -&x)), "[1.0, 2.0]");
+    assert_eq!(format!("{}", mask.cast() * &x), "[-0.0,  2.0]");
+    assert_eq!(format!("{}", mask.select(0.1f64, 0.0)), "[0.0, 0.1]");
     Ok(())
 }

@@ -32,7 +32,7 @@ fn a_chain_with_its_views_and_its_reduction_is_one_kernel() -> Result<()> {
 }
 
 #[test]
-fn a_norm_and_a_variance_take_few_kernels() -> Result<()> {
+fn a_norm_and_a_variance_take_one_kernel_each() -> Result<()> {
     let stream = stream();
     let x = Tensor::from_slice(&stream, &[F16::ONE; 12], [3, 4])?;
     let (weight, bias) = (x.at(0, 0), x.at(0, 1));
@@ -42,8 +42,8 @@ fn a_norm_and_a_variance_take_few_kernels() -> Result<()> {
             .eval()
             .map(drop)
     };
-    assert_eq!(kernels(norm)?, if stream.device().is_gpu() { 1 } else { 3 });
-    assert_eq!(kernels(|| x.variance(0).eval().map(drop))?, 2);
+    assert_eq!(kernels(norm)?, 1);
+    assert_eq!(kernels(|| x.variance(0).eval().map(drop))?, 1);
     Ok(())
 }
 

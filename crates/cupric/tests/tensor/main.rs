@@ -4,7 +4,9 @@
 extern crate cupric_harness;
 
 mod arguments;
+mod complex;
 mod dlpack;
+mod dtypes;
 mod einsum;
 mod expressions;
 mod extremes;
@@ -14,6 +16,7 @@ mod file_limits;
 mod file_replacement;
 mod file_sets;
 mod files;
+mod fusion;
 mod graphs;
 mod indexing;
 mod layers;
@@ -25,24 +28,26 @@ mod memory;
 mod mistakes;
 mod model;
 mod ordering;
+mod programs;
 mod rearranging;
 mod reductions;
+mod schedules;
 mod solvers;
 mod summaries;
 #[allow(dead_code, reason = "it is the device suite's")]
 #[path = "../device/support.rs"]
 mod support;
 
-use cupric::tensor::{Element, statistics};
+use cupric::tensor::{Storable, statistics};
 use cupric::{Result, Stream, Tensor};
 
 use crate::support::for_types;
 
-fn vector<T: Element>(stream: &Stream, elements: &[T]) -> Tensor<T> {
+fn vector<T: Storable>(stream: &Stream, elements: &[T]) -> Tensor<T> {
     Tensor::from_slice(stream, elements, [elements.len()]).unwrap()
 }
 
-fn address<T: Element>(tensor: &mut Tensor<T>) -> Result<usize> {
+fn address<T: Storable>(tensor: &mut Tensor<T>) -> Result<usize> {
     Ok(tensor.flat_mut()?.view().as_raw().addr())
 }
 

@@ -81,7 +81,7 @@ macro_rules! floats {
     )+};
 }
 
-integers!(u8 i8 i32 u32 i64);
+integers!(u8 i8 u16 i16 i32 u32 i64 u64);
 floats!(F16 11 Bf16 8 f32 24 f64 53);
 
 pub(crate) type Pair<T> = (Tensor<T>, ArrayD<T>);

@@ -33,9 +33,19 @@ pub(super) fn decode(instruction: &Instruction, name: &str, ty: Type) -> Option<
 fn scalar(instruction: &Instruction, name: &str, format: Format) -> Option<Compute> {
     let (sign, rounding) = (format.sign(), rounding(instruction));
     let is_exact = format != Format::F64 && matches!(name, "add" | "sub" | "mul" | "fma" | "mad");
-    if ["sat", "relu", "NaN"]
-        .iter()
-        .any(|word| instruction.has(word))
+    if instruction.has("NaN") {
+        let usual = scalar(&Instruction::new(name, []), name, format)?;
+        return Some(Box::new(move |sources| {
+            let has_nan = sources[..2].iter().any(|&bits| format.value(bits).is_nan());
+            if has_nan {
+                format.round(f64::NAN, 0.0, rounding)
+            } else {
+                usual(sources)
+            }
+        }));
+    }
+    if instruction.has("sat")
+        || instruction.has("relu")
         || rounding != Rounding::Nearest && !is_exact
     {
         return None;

@@ -5,7 +5,7 @@ use std::any::Any;
 use cupric_sys::driver::CUstream;
 
 use super::Stream;
-use crate::command::{Call, LibraryCall};
+use crate::command::{Call, KERNEL_NUMBER_BITS, LibraryCall, status};
 use crate::{Error, Result};
 
 impl LibraryCall {
@@ -33,6 +33,15 @@ impl<'a> Call<'a> {
         self.gpu().map_or(std::ptr::null_mut(), Stream::raw)
     }
 
+    /// The address of the panic record that the call's status goes to, and the call's tag there.
+    pub(crate) fn status_record(&self) -> (u64, u64) {
+        let Some((error_slot, launch)) = &self.library_call.error_target else {
+            unreachable!("only a call with asynchronous errors has a status")
+        };
+        let tag = launch << KERNEL_NUMBER_BITS | status::KERNEL_NUMBER as u64;
+        (error_slot.address(), tag)
+    }
+
     /// Has the GPU check a status once the work so far has run. Unless it is 0, the call fails
     /// asynchronously with `explain(status)`, as a kernel that panics does.
     ///
@@ -43,12 +52,8 @@ impl<'a> Call<'a> {
         status: *const i32,
         explain: fn(i32) -> Error,
     ) -> Result<()> {
-        let (Some(stream), Some((error_slot, number))) =
-            (self.gpu(), &self.library_call.error_target)
-        else {
-            unreachable!("only a GPU's call with asynchronous errors has a status")
-        };
+        let stream = self.gpu().expect("only a GPU's call has a status");
         // SAFETY: the caller's promise, and the error slot outlives the work that reports to it.
-        unsafe { stream.check_status(status, (error_slot.address(), *number), explain) }
+        unsafe { stream.check_status(status, self.status_record(), explain) }
     }
 }

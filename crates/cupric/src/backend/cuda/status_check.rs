@@ -7,7 +7,7 @@ use cupric_kernel::entry::{PanicRecord, PanicReport};
 use super::Stream;
 use super::builtin::Builtin;
 use crate::Result;
-use crate::command::{KERNEL_NUMBER_BITS, status};
+use crate::command::status;
 
 /// A status that has details is followed by five words of them.
 const MAX_STATUS_WORDS: u64 = 6;
@@ -59,10 +59,9 @@ impl Stream {
     pub(crate) unsafe fn check_status(
         &self,
         status: *const i32,
-        (record, launch): (u64, u64),
+        (record, tag): (u64, u64),
         explain: status::Explain,
     ) -> Result<()> {
-        let tag = launch << KERNEL_NUMBER_BITS | status::KERNEL_NUMBER as u64;
         let values = [
             tag,
             status::register(explain) as u64,

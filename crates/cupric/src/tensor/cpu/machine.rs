@@ -3,189 +3,140 @@
 
 use std::ops::Range;
 use std::slice;
-use std::sync::OnceLock;
 
-use bytemuck::Pod;
+use bytemuck::{Pod, Zeroable};
 use num_traits::One;
 use smallvec::SmallVec;
 
+use super::memory::{Memory, Walk};
 use super::operations::{self, Wide, with_class};
-use super::{prefetch, vectorised};
+use super::prefetch;
 use crate::DType;
-use crate::library::Call;
-use crate::tensor::element::{Element, with_type};
-use crate::tensor::plan::{Axis, LoopPlan, count};
+use crate::tensor::class::{Primitive, with_type};
+use crate::tensor::plan::{Axis, count};
 use crate::tensor::program::{Op, Step};
-
-/// Elements in a piece. At this size the registers of a short program fit in the L1 cache.
-pub(super) const PIECE: usize = 1024;
-
-/// A plan with the addresses of its operands.
-pub(super) struct Memory<'a> {
-    pub(super) plan: &'a LoopPlan,
-    /// The base address of each operand's storage.
-    starts: SmallVec<[*mut u8; 4]>,
-    /// The index and the length that the first failing step reported.
-    pub(super) failure: OnceLock<[i64; 2]>,
-}
-
-// SAFETY: threads write different elements, which no other thread reads.
-unsafe impl Sync for Memory<'_> {}
 
 pub(super) struct Machine<'a> {
     memory: &'a Memory<'a>,
-    axes: &'a [Axis],
-    /// The elements being computed, as row-major indices over `axes`.
+    /// How each operand moves along the machine's axes.
+    walks: SmallVec<[Walk; 4]>,
+    /// The number of elements along those axes, and the most in a piece.
+    len: usize,
+    capacity: usize,
+    /// The elements being computed, as row-major indices over the axes.
     piece: Range<usize>,
+    /// Whether the piece follows the last one, so that the next is likely to follow it.
+    is_streaming: bool,
+    /// Each is empty until it is first needed.
     registers: Vec<Vec<u64>>,
     /// Where each step's result is: in its register, or in an operand's memory.
     results: Vec<*const u8>,
 }
 
-impl<'a> Memory<'a> {
-    /// # Safety
-    /// The plan stays within the call's accesses, and no element that it writes is read for another.
-    pub(super) unsafe fn new(plan: &'a LoopPlan, call: &Call<'_>) -> Self {
-        let start =
-            |access: Option<u8>| access.map_or(std::ptr::null_mut(), |at| call.pointer(at.into()));
-        let starts = plan
-            .operands
-            .iter()
-            .map(|operand| start(operand.access))
-            .collect();
+impl<'a> Machine<'a> {
+    /// Makes an interpreter that walks `axes`, which are some of the plan's axes in any order, in
+    /// pieces of up to `capacity` elements. `start` gives one of them a first index other than 0.
+    pub(super) fn new(
+        memory: &'a Memory<'a>,
+        axes: &[Axis],
+        start: Option<(usize, usize)>,
+        capacity: usize,
+    ) -> Self {
+        let (plan, len) = (memory.plan, count(axes));
+        let walk = |operand: usize| {
+            let skipped = start.map_or(0, |(axis, index)| {
+                index as isize * axes[axis].strides[operand]
+            });
+            Walk::new(axes, operand, plan.operands[operand].offset + skipped)
+        };
         Self {
-            plan,
-            starts,
-            failure: OnceLock::new(),
-        }
-    }
-
-    /// Makes an interpreter that walks `axes`, which are the plan's axes in any order.
-    pub(super) fn machine(&'a self, axes: &'a [Axis]) -> Machine<'a> {
-        let register = |step: &Step| {
-            let mut register = vec![0; PIECE.min(count(axes))];
-            if let Op::Scalar(at) = step.op {
-                let scalar = self.plan.scalars[usize::from(at)];
-                with_class!(step.ty, W => bytemuck::cast_slice_mut(&mut register).fill(scalar.wide::<W>()));
-            }
-            register
-        };
-        let registers: Vec<_> = self.plan.steps.iter().map(register).collect();
-        let results = registers
-            .iter()
-            .map(|register| register.as_ptr().cast())
-            .collect();
-        Machine {
-            memory: self,
-            axes,
+            memory,
+            walks: (0..plan.operands.len()).map(walk).collect(),
+            len,
+            capacity: capacity.min(len),
             piece: 0..0,
-            registers,
-            results,
+            is_streaming: false,
+            registers: vec![Vec::new(); plan.steps.len()],
+            results: vec![std::ptr::null(); plan.steps.len()],
         }
     }
 
-    /// The address of an operand's element.
+    /// Forgets the steps' results, and turns to other elements.
+    pub(super) fn move_to(&mut self, piece: Range<usize>) {
+        assert!(piece.len() <= self.capacity && piece.end <= self.len);
+        self.is_streaming = !self.piece.is_empty() && self.piece.end == piece.start;
+        self.piece = piece;
+        self.results.fill(std::ptr::null());
+    }
+
+    /// A step's result. `W` is the Rust type of its class.
     #[inline(always)]
-    fn at<T>(&self, operand: usize, offset: isize) -> *mut T {
-        self.starts[operand].cast::<T>().wrapping_offset(offset)
-    }
-
-    /// Calls `visit` with the offset, the stride and the positions of each evenly spaced run of a piece.
-    #[inline(always)]
-    fn runs(
-        &self,
-        axes: &[Axis],
-        operand: usize,
-        piece: &Range<usize>,
-        mut visit: impl FnMut(isize, isize, Range<usize>),
-    ) {
-        let (mut indices, mut rest, last) = ([0; 10], piece.start, axes.len() - 1);
-        let mut offset = self.plan.operands[operand].offset;
-        for (index, axis) in indices.iter_mut().zip(axes).rev() {
-            (*index, rest) = (rest % axis.len, rest / axis.len);
-            offset += *index as isize * axis.strides[operand];
-        }
-        let mut done = 0;
-        loop {
-            let end = piece.len().min(done + axes[last].len - indices[last]);
-            visit(offset, axes[last].strides[operand], done..end);
-            done = end;
-            if done == piece.len() {
-                return;
-            }
-            for (number, (index, axis)) in indices.iter_mut().zip(axes).enumerate().rev() {
-                if number < last && *index + 1 < axis.len {
-                    (*index, offset) = (*index + 1, offset + axis.strides[operand]);
-                    break;
-                }
-                offset -= std::mem::take(index) as isize * axis.strides[operand];
-            }
-        }
-    }
-
-    /// Stores the values of a piece to the target.
-    pub(super) fn store<T: Element>(
-        &self,
-        axes: &[Axis],
-        piece: &Range<usize>,
-        values: &[T::Wide],
-    ) {
-        let target = self.plan.target();
-        let store = |offset, stride, positions: Range<usize>| {
-            let (start, values) = (
-                self.at::<T>(target, offset),
-                values[positions].iter().enumerate(),
-            );
-            // SAFETY: the elements are the plan's, and this thread's.
-            unsafe {
-                match stride {
-                    1 => values.for_each(|(at, value)| start.add(at).write(T::narrow(*value))),
-                    _ => values.for_each(|(at, value)| {
-                        start.offset(at as isize * stride).write(T::narrow(*value))
-                    }),
-                }
-            }
-        };
-        vectorised(
-            #[inline(always)]
-            || self.runs(axes, target, piece, store),
-        );
-    }
-}
-
-impl Machine<'_> {
-    /// The last step's result.
-    pub(super) fn result<W: Pod>(&self) -> &[W] {
-        self.result_of(self.results.len() - 1)
-    }
-
-    fn result_of<W: Pod>(&self, step: usize) -> &[W] {
-        debug_assert_eq!(
-            size_of::<W>(),
-            self.memory.plan.steps[step].ty.wide().size()
-        );
+    pub(super) fn result_of<W: Pod>(&self, step: usize) -> &[W] {
+        let ty = self.memory.plan.steps[step].ty;
+        assert!(size_of::<W>() == ty.wide().size() && !self.results[step].is_null());
         // SAFETY: the step has been taken, so that many elements of its class are there.
         unsafe { slice::from_raw_parts(self.results[step].cast(), self.piece.len()) }
     }
 
-    pub(super) fn store(&self) {
-        let target = self.memory.plan.operands[self.memory.plan.target()];
-        with_type!(target.ty, T => self.memory.store::<T>(self.axes, &self.piece, self.result()));
+    /// A step's register, for the caller to fill with the step's result.
+    pub(super) fn register<W: Pod>(&mut self, step: usize) -> &mut [W] {
+        let register = &mut self.registers[step];
+        register.resize((self.capacity * size_of::<W>()).div_ceil(8), 0);
+        self.results[step] = register.as_mut_ptr().cast_const().cast();
+        // SAFETY: the register has room for a whole piece. Its pointer above stays valid.
+        unsafe { slice::from_raw_parts_mut(self.results[step].cast_mut().cast(), self.piece.len()) }
     }
 
-    pub(super) fn compute(&mut self, piece: Range<usize>) {
-        let is_streaming = !self.piece.is_empty() && self.piece.end == piece.start;
-        self.piece = piece;
-        let steps = &self.memory.plan.steps;
+    /// Takes `steps`, whose other arguments have results already.
+    pub(super) fn compute(&mut self, steps: &[usize]) {
+        self.compute_into(steps, None);
+    }
+
+    /// Takes `steps`, and stores the outputs with these numbers.
+    pub(super) fn compute_and_store(&mut self, steps: &[usize], outputs: &[usize]) {
+        let (memory, plan) = (self.memory, self.memory.plan);
+        // The last step can write straight to its target, if no load reads that.
+        let direct = outputs.iter().find_map(|&output| {
+            let (step, target) = (usize::from(plan.outputs[output]), plan.loads() + output);
+            let is_apart = (0..plan.loads()).all(|load| !memory.shares(load, target));
+            let is_computed = steps.last() == Some(&step) && plan.steps[step].op.arity() > 0;
+            (is_apart && is_computed).then(|| Some((output, self.in_memory(target)?)))?
+        });
+        self.compute_into(steps, direct.map(|(_, start)| start));
+        for &output in outputs {
+            let (step, target) = (usize::from(plan.outputs[output]), plan.loads() + output);
+            if direct.is_none_or(|(done, _)| done != output) {
+                self.store(step, target);
+            }
+        }
+    }
+
+    /// Stores a step's result to the operand `target`.
+    pub(super) fn store(&self, step: usize, target: usize) {
+        let (memory, walk) = (self.memory, &self.walks[target]);
+        with_type!(memory.plan.operands[target].ty, T => {
+            memory.store::<T>(target, walk, &self.piece, self.result_of(step))
+        });
+    }
+
+    /// The last step writes to `target` if there is one, and not to its register.
+    fn compute_into(&mut self, steps: &[usize], target: Option<*mut u8>) {
         let mut upcoming = SmallVec::<[_; 8]>::new();
         let mut computed = SmallVec::<[_; 32]>::new();
-        for (number, step) in steps.iter().enumerate() {
-            if let Some(start) = self.in_memory(number, step) {
-                self.results[number] = start;
-                let bytes = self.piece.len() * step.ty.size();
-                upcoming.extend(is_streaming.then_some((start.wrapping_add(bytes), bytes)));
-            } else if !matches!(step.op, Op::Scalar(_)) {
-                computed.push(number);
+        for &number in steps {
+            let step = &self.memory.plan.steps[number];
+            match step.op {
+                Op::Scalar(at) => with_class!(step.ty, W => self.scalar::<W>(number, at.into())),
+                Op::Load(load) if self.repeats(number, load.into()) => {}
+                Op::Load(load) if let Some(start) = self.readable(number, load.into()) => {
+                    self.results[number] = start;
+                    let bytes = self.piece.len() * step.ty.size();
+                    upcoming.extend(
+                        self.is_streaming
+                            .then_some((start.wrapping_add(bytes), bytes)),
+                    );
+                }
+                _ => computed.push(number),
             }
         }
         for (part, &number) in computed.iter().enumerate() {
@@ -195,120 +146,119 @@ impl Machine<'_> {
                 let [from, to] = [part, part + 1].map(|part| bytes * part / computed.len());
                 prefetch(start.wrapping_add(from), to - from);
             }
-            let mut register = std::mem::take(&mut self.registers[number]);
-            self.take(&steps[number], &mut register);
-            self.registers[number] = register;
-            self.results[number] = self.registers[number].as_ptr().cast();
+            let step = &self.memory.plan.steps[number];
+            let start = match target {
+                Some(target) if part + 1 == computed.len() => target,
+                _ => with_class!(step.ty, W => self.register::<W>(number).as_mut_ptr().cast()),
+            };
+            self.results[number] = start;
+            // SAFETY: a piece fits there, and no earlier step's result is there.
+            unsafe { self.take(step, start) };
         }
+    }
+
+    fn scalar<W: Pod>(&mut self, step: usize, scalar: usize) {
+        if self.registers[step].is_empty() {
+            let words = (self.capacity * size_of::<W>()).div_ceil(8);
+            self.registers[step].resize(words, 0);
+            let scalar = self.memory.plan.scalars[scalar].wide::<W>();
+            bytemuck::cast_slice_mut(&mut self.registers[step]).fill(scalar);
+        }
+        self.results[step] = self.registers[step].as_ptr().cast();
+    }
+
+    /// Gives a load its result from a table, if its elements repeat with a short period, as a bias
+    /// does. Returns whether it did.
+    fn repeats(&mut self, step: usize, load: usize) -> bool {
+        let ty = self.memory.plan.steps[step].ty;
+        let is_short =
+            |period: &usize| *period <= 4 * self.capacity && period + self.capacity <= self.len / 2;
+        let Some(period) = self.walks[load].period().filter(is_short) else {
+            return false;
+        };
+        let (len, size) = (period + self.capacity, ty.wide().size());
+        if self.registers[step].is_empty() {
+            let mut table = vec![0; (len * size).div_ceil(8)];
+            with_type!(ty, T => {
+                let values = &mut bytemuck::cast_slice_mut(&mut table)[..len];
+                self.memory.load::<T>(load, &self.walks[load], &(0..len), values)
+            });
+            self.registers[step] = table;
+        }
+        let table = self.registers[step].as_ptr().cast::<u8>();
+        self.results[step] = table.wrapping_add(self.piece.start % period * size);
+        true
     }
 
     /// The address of a load's piece, if it can be read in place rather than copied to a register.
-    fn in_memory(&self, number: usize, step: &Step) -> Option<*const u8> {
-        let Op::Load(load) = step.op else { return None };
-        let (memory, load, last) = (
-            self.memory,
-            usize::from(load),
-            &self.axes[self.axes.len() - 1],
-        );
-        let is_whole =
-            last.strides[load] == 1 && self.piece.start % last.len + self.piece.len() <= last.len;
-        // If the load is the result and shares the target's storage, the store could overlap it, so
-        // it is copied.
-        let is_result = number + 1 == self.results.len()
-            && memory.starts[load] == memory.starts[memory.plan.target()];
-        let mut start = None;
-        if is_whole
-            && !is_result
-            && step.ty == step.ty.wide()
-            && memory.plan.operands[load].access.is_some()
-        {
-            let found = |offset, _, _| {
-                start = Some(memory.at::<u8>(load, offset * step.ty.size() as isize))
-            };
-            memory.runs(self.axes, load, &self.piece, found);
-        }
-        start.map(<*mut u8>::cast_const)
+    fn readable(&self, step: usize, load: usize) -> Option<*const u8> {
+        let plan = self.memory.plan;
+        // If the load is a result and shares its target's storage, the store could overlap it.
+        let is_overwritten = (plan.outputs.iter().zip(plan.loads()..)).any(|(&result, target)| {
+            usize::from(result) == step && self.memory.shares(load, target)
+        });
+        self.in_memory(load)
+            .filter(|_| !is_overwritten)
+            .map(<*mut u8>::cast_const)
     }
 
-    fn take(&self, step: &Step, register: &mut [u64]) {
-        fn elements<W: Pod>(register: &mut [u64], len: usize) -> &mut [W] {
-            &mut bytemuck::cast_slice_mut(register)[..len]
+    /// The address of an operand's piece, if it lies in memory as it would in a register.
+    fn in_memory(&self, operand: usize) -> Option<*mut u8> {
+        let own = self.memory.plan.operands[operand];
+        let offset = (own.ty == own.ty.wide() && own.access.is_some())
+            .then(|| self.walks[operand].contiguous(&self.piece))??;
+        Some(
+            self.memory
+                .at::<u8>(operand, offset * own.ty.size() as isize),
+        )
+    }
+
+    /// # Safety
+    /// `start` has room for a piece of the step's class, where no argument's result lies.
+    unsafe fn take(&self, step: &Step, start: *mut u8) {
+        macro_rules! elements {
+            () => {
+                // SAFETY: the caller's promise.
+                unsafe { slice::from_raw_parts_mut(start.cast(), self.piece.len()) }
+            };
         }
-        let (plan, len) = (self.memory.plan, self.piece.len());
         let [first, second, third] = [0, 1, 2].map(|position| step.argument(position));
-        let from = plan.steps[first].ty;
+        let from = self.memory.plan.steps[first].ty;
         match step.op {
-            Op::Load(load) if plan.operands[usize::from(load)].access.is_none() => {
-                let counts = elements::<i64>(register, len);
-                self.memory.runs(
-                    self.axes,
-                    load.into(),
-                    &self.piece,
-                    |offset, stride, positions| {
-                        let counts = counts[positions].iter_mut().zip(0..);
-                        counts.for_each(|(count, at)| *count = (offset + at * stride) as i64);
-                    },
-                );
-            }
-            Op::Load(load) => {
-                with_type!(step.ty, T => self.load::<T>(load.into(), elements(register, len)))
-            }
+            Op::Load(load) => with_type!(step.ty, T => {
+                let load = usize::from(load);
+                self.memory.load::<T>(load, &self.walks[load], &self.piece, elements!())
+            }),
             Op::Fetch(load) => {
-                with_type!(step.ty, T => self.fetch::<T>(step, load.into(), elements(register, len)))
+                with_type!(step.ty, T => self.fetch::<T>(step, load.into(), elements!()))
             }
             Op::Put | Op::PutAdd => with_type!(step.ty, T => self.put::<T>(step)),
-            Op::Within => self.within(step, elements(register, len)),
-            Op::NonZero => {
-                with_class!(from, W => self.non_zero::<W>(step, elements(register, len)))
+            Op::Within(check) => self.within(step, check, elements!()),
+            Op::NonZero(check) => {
+                with_class!(from, W => self.non_zero::<W>(step, check, elements!()))
             }
-            Op::Convert if from == DType::F64 && step.ty.is_half() => {
-                return operations::halve(step.ty, self.result_of(first), elements(register, len));
+            Op::Convert if from == DType::F64 && step.ty.is_narrow_float() => {
+                operations::round_to_odd(self.result_of(first), elements!())
             }
             Op::Convert => with_class!(from, F => with_class!(step.ty, W => {
-                operations::convert::<F, W>(self.result_of(first), elements(register, len))
+                operations::convert::<F, W>(self.result_of(first), elements!())
             })),
             Op::Eq | Op::Ne | Op::Lt | Op::Le => with_class!(from, W => {
                 let arguments = [first, second].map(|step| self.result_of::<W>(step));
-                operations::compare(step.op, arguments, elements(register, len))
+                operations::compare(step.op, arguments, elements!())
             }),
-            Op::Select => with_class!(step.ty, W => {
+            Op::Select | Op::Fallback => with_class!(step.ty, W => {
                 let choices = [second, third].map(|step| self.result_of::<W>(step));
-                operations::select(self.result_of(first), choices, elements(register, len))
+                operations::select(self.result_of(first), choices, elements!())
             }),
             op => with_class!(step.ty, W => {
                 let second = if op.arity() == 1 { first } else { second };
-                W::apply(op, [first, second].map(|step| self.result_of(step)), elements(register, len))
+                W::apply(op, [first, second].map(|step| self.result_of(step)), elements!())
             }),
         }
         if step.must_narrow() {
-            with_type!(step.ty, T => operations::narrow::<T>(elements(register, len)));
+            with_type!(step.ty, T => operations::narrow::<T>(elements!()));
         }
-    }
-
-    fn load<T: Element>(&self, load: usize, values: &mut [T::Wide]) {
-        let read = |offset, stride, positions: Range<usize>| {
-            let (start, values) = (
-                self.memory.at::<T::Stored>(load, offset),
-                &mut values[positions],
-            );
-            // SAFETY: the elements are the plan's.
-            let read = |at: isize| T::from_stored(unsafe { start.offset(at).read() }).widen();
-            match stride {
-                0 => values.fill(read(0)),
-                1 => values
-                    .iter_mut()
-                    .zip(0..)
-                    .for_each(|(value, at)| *value = read(at)),
-                _ => values
-                    .iter_mut()
-                    .zip(0..)
-                    .for_each(|(value, at)| *value = read(at * stride)),
-            }
-        };
-        vectorised(
-            #[inline(always)]
-            || self.memory.runs(self.axes, load, &self.piece, read),
-        );
     }
 
     /// For each position of the piece whose index is valid, calls `visit` with the position and the
@@ -323,25 +273,21 @@ impl Machine<'_> {
             self.result_of::<i64>(indices),
             self.result_of::<i64>(strides)[0],
         );
-        self.memory.runs(
-            self.axes,
-            operand,
-            &self.piece,
-            |offset, stride, positions| {
-                for (position, at) in positions
-                    .zip(0..)
-                    .filter(|(position, _)| indices[*position] >= 0)
-                {
-                    visit(
-                        position,
-                        offset + at * stride + (indices[position] * axis_stride) as isize,
-                    );
-                }
-            },
-        );
+        self.walks[operand].runs(&self.piece, |offset, stride, positions| {
+            for (position, at) in positions
+                .zip(0..)
+                .filter(|(position, _)| indices[*position] >= 0)
+            {
+                visit(
+                    position,
+                    offset + at * stride + (indices[position] * axis_stride) as isize,
+                );
+            }
+        });
     }
 
-    fn fetch<T: Element>(&self, step: &Step, load: usize, values: &mut [T::Wide]) {
+    fn fetch<T: Primitive>(&self, step: &Step, load: usize, values: &mut [T::Wide]) {
+        values.fill(T::Wide::zeroed());
         self.picked(
             load,
             [step.argument(0), step.argument(1)],
@@ -354,9 +300,9 @@ impl Machine<'_> {
         );
     }
 
-    fn put<T: Element<Wide: Wide>>(&self, step: &Step) {
+    fn put<T: Primitive<Wide: Wide>>(&self, step: &Step) {
         let (target, values) = (
-            self.memory.plan.target(),
+            self.memory.plan.loads(),
             self.result_of::<T::Wide>(step.argument(0)),
         );
         self.picked(
@@ -367,17 +313,19 @@ impl Machine<'_> {
                     self.memory.at::<T::Stored>(target, offset),
                     values[position],
                 );
-                // SAFETY: the index lies within its axis, and one thread has the whole target.
+                // SAFETY: the index lies within its axis, and no other thread has this part of the target.
                 unsafe {
                     let sum = (step.op == Op::PutAdd)
                         .then(|| T::from_stored(place.read()).widen().plus(value));
-                    place.cast::<T>().write(T::narrow(sum.unwrap_or(value)));
+                    place
+                        .cast::<T>()
+                        .write(sum.map_or_else(|| T::exactly(value), T::narrow));
                 }
             },
         );
     }
 
-    fn within(&self, step: &Step, checked: &mut [i64]) {
+    fn within(&self, step: &Step, check: u8, checked: &mut [i64]) {
         let len = self.result_of::<i64>(step.argument(1))[0];
         for (checked, &index) in checked
             .iter_mut()
@@ -386,12 +334,12 @@ impl Machine<'_> {
             *checked = if index < 0 { index + len } else { index };
             if !(0..len).contains(checked) {
                 *checked = -1;
-                self.memory.failure.get_or_init(|| [index, len]);
+                self.memory.failure.get_or_init(|| (check, [index, len]));
             }
         }
     }
 
-    fn non_zero<W: Wide + One>(&self, step: &Step, checked: &mut [W]) {
+    fn non_zero<W: Wide + One>(&self, step: &Step, check: u8, checked: &mut [W]) {
         checked.copy_from_slice(self.result_of(step.argument(0)));
         if !checked.contains(&W::zeroed()) {
             return;
@@ -400,7 +348,9 @@ impl Machine<'_> {
             if *value == W::zeroed() {
                 *value = W::one();
                 let number = |position| self.result_of::<i64>(step.argument(position))[at];
-                self.memory.failure.get_or_init(|| [1, 2].map(number));
+                self.memory
+                    .failure
+                    .get_or_init(|| (check, [1, 2].map(number)));
             }
         }
     }

@@ -4,20 +4,18 @@ use bytemuck::Pod;
 use num_traits::AsPrimitive;
 
 use super::vectorised;
-use crate::DType;
-use crate::kernel::{Bf16, F16, Float};
-use crate::tensor::element::Element;
+use crate::tensor::class::Primitive;
 use crate::tensor::functions::Function;
 use crate::tensor::program::Op;
 
 /// Evaluates `$body` with `$name` as the Rust type of `$ty`'s class.
 macro_rules! with_class {
     ($ty:expr, $name:ident => $body:expr) => {
-        with_class!(@ $ty, $name, $body, I32: i32, I64: i64, F32: f32, F64: f64)
+        with_class!(@ $ty, $name, $body, I32: i32, I64: i64, U64: u64, F32: f32, F64: f64)
     };
     (@ $ty:expr, $name:ident, $body:expr, $($variant:ident: $rust:ty),+) => {
         match $ty.class() {
-            $($crate::tensor::element::Class::$variant => {
+            $($crate::tensor::class::Class::$variant => {
                 type $name = $rust;
                 $body
             })+
@@ -27,11 +25,15 @@ macro_rules! with_class {
 pub(super) use with_class;
 
 /// The Rust type of a class.
-pub(super) trait Wide: Pod + PartialOrd + Send {
+pub(super) trait Wide: Pod + PartialOrd + Send + Sync + AsPrimitive<Self::Total> {
+    /// The 64-bit type that totals are kept in.
+    type Total: Wide<Total = Self::Total>;
+
     const LEAST: Self;
     const GREATEST: Self;
 
     fn plus(self, other: Self) -> Self;
+    fn times(self, other: Self) -> Self;
     /// Applies `op` element by element. A unary operation ignores the second argument.
     fn apply(op: Op, arguments: [&[Self]; 2], results: &mut [Self]);
 }
@@ -60,8 +62,10 @@ fn zip<A: Copy, R>([first, second]: [&[A]; 2], results: &mut [R], operation: imp
 }
 
 macro_rules! integers {
-    ($($ty:ty),+) => {$(
+    ($($ty:ty => $total:ty),+) => {$(
         impl Wide for $ty {
+            type Total = $total;
+
             const LEAST: Self = Self::MIN;
             const GREATEST: Self = Self::MAX;
 
@@ -70,10 +74,15 @@ macro_rules! integers {
                 self.wrapping_add(other)
             }
 
+            #[inline(always)]
+            fn times(self, other: Self) -> Self {
+                self.wrapping_mul(other)
+            }
+
             fn apply(op: Op, arguments: [&[Self]; 2], results: &mut [Self]) {
                 match op {
                     Op::Neg => zip(arguments, results, |a, _| a.wrapping_neg()),
-                    Op::Abs => zip(arguments, results, |a, _| a.wrapping_abs()),
+                    Op::Abs => zip(arguments, results, |a, _| a.abs_diff(0) as Self),
                     Op::Add => zip(arguments, results, Self::wrapping_add),
                     Op::Sub => zip(arguments, results, Self::wrapping_sub),
                     Op::Mul => zip(arguments, results, Self::wrapping_mul),
@@ -95,12 +104,19 @@ macro_rules! integers {
 macro_rules! floats {
     ($($ty:ty),+) => {$(
         impl Wide for $ty {
+            type Total = f64;
+
             const LEAST: Self = Self::NEG_INFINITY;
             const GREATEST: Self = Self::INFINITY;
 
             #[inline(always)]
             fn plus(self, other: Self) -> Self {
                 self + other
+            }
+
+            #[inline(always)]
+            fn times(self, other: Self) -> Self {
+                self * other
             }
 
             fn apply(op: Op, arguments: [&[Self]; 2], results: &mut [Self]) {
@@ -131,7 +147,7 @@ macro_rules! floats {
     )+};
 }
 
-integers!(i32, i64);
+integers!(i32 => i64, i64 => i64, u64 => u64);
 floats!(f32, f64);
 
 pub(super) fn compare<W: Wide>(op: Op, arguments: [&[W]; 2], results: &mut [i32]) {
@@ -160,19 +176,17 @@ pub(super) fn convert<F: AsPrimitive<W>, W: Wide>(values: &[F], results: &mut [W
     zip([values; 2], results, |value, _| value.as_());
 }
 
-/// Rounds each `f64` to the 16-bit float `ty` in one step, to avoid double rounding.
-pub(super) fn halve(ty: DType, values: &[f64], results: &mut [f32]) {
-    match ty {
-        DType::F16 => zip([values; 2], results, |value, _| {
-            F16::from_f64(value).to_f32()
-        }),
-        _ => zip([values; 2], results, |value, _| {
-            Bf16::from_f64(value).to_f32()
-        }),
-    }
+/// Rounds each `f64` towards zero, and then to an odd `f32` if that was inexact. Rounding the result
+/// to a narrower float is as good as rounding once.
+pub(super) fn round_to_odd(values: &[f64], results: &mut [f32]) {
+    zip([values; 2], results, |value, _| {
+        let (near, bits) = (f64::from(value as f32), (value as f32).to_bits());
+        let truncated = bits - u32::from(near.abs() > value.abs());
+        f32::from_bits(truncated | u32::from(near != value))
+    });
 }
 
-pub(super) fn narrow<T: Element>(values: &mut [T::Wide]) {
+pub(super) fn narrow<T: Primitive>(values: &mut [T::Wide]) {
     vectorised(
         #[inline(always)]
         || {

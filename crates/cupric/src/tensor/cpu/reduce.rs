@@ -1,260 +1,272 @@
-//! Reductions on the CPU. Totals are accumulated in 64 bits, in an order that depends only on the
-//! shape.
+//! Plans that reduce. A row is the elements of one result. The order of a row's terms depends only
+//! on the shape and the layout, and not on what is fused with it.
 
-use std::convert::identity;
 use std::ops::Range;
 
-use num_traits::AsPrimitive;
-use rayon::prelude::*;
+use bytemuck::Pod;
 
-use super::machine::{Machine, Memory, PIECE};
-use super::operations::{self, Wide, maximum, minimum, with_class};
-use super::{TASK, vectorised};
-use crate::tensor::element::{Class, with_type};
-use crate::tensor::kernels::cumulate::{join, split};
-use crate::tensor::plan::{LoopPlan, count};
-use crate::tensor::program::Reduce;
+use super::machine::Machine;
+use super::memory::Memory;
+use super::operations::with_class;
+use super::schedule::{Pass, passes};
+use super::totals::Totals;
+use super::{LONGEST_ROW, PIECE, TASK, in_parallel, ranges};
+use crate::tensor::plan::{Anchor, count};
+use crate::tensor::program::Op;
 
-/// Minimum number of results for vectorising across results rather than along the reduced axes.
+/// Minimum number of rows for vectorising across rows rather than along them.
 const MIN_ACROSS: usize = 32;
-/// Number of independent accumulators for a run of elements, so that additions overlap.
-const LANES: usize = 16;
 /// A bound on the partial totals that are held at once.
 const MAX_PARTS: usize = 256;
+/// Short rows are taken several at a time, up to this many elements, since each uniform step costs
+/// as much for one row as for many.
+const ROWS_PIECE: usize = 4 * PIECE;
 
-pub(super) fn run(memory: &Memory<'_>, reduction: Reduce, divisor: f64) {
+/// How the elements of the rows are walked.
+#[derive(Clone, Copy, PartialEq)]
+enum Way {
+    /// A piece is some whole rows, and its results last for all the passes.
+    Held,
+    /// A piece is a part of one row, and the cores share the row.
+    Long,
+    /// A piece is one element of each of many rows.
+    Across,
+}
+
+struct Rows<'a> {
+    memory: &'a Memory<'a>,
+    way: Way,
+    count: usize,
+    len: usize,
+    /// The number of rows that are taken at once.
+    batch: usize,
+}
+
+/// Interpreters for a batch of rows: one with an element for each row, and one for all their elements.
+struct Machines<'a> {
+    rows: Machine<'a>,
+    elements: Machine<'a>,
+}
+
+pub(super) fn run(memory: &Memory<'_>) {
     let plan = memory.plan;
-    let (kept, ty) = (&plan.axes[..plan.split], plan.operands[plan.target()].ty);
-    let class = plan.steps[plan.steps.len() - 1].ty.class();
-    let store = |results: Range<usize>, values: &[u64]| {
-        with_type!(ty, T => memory.store::<T>(kept, &results, &bytemuck::cast_slice(values)[..results.len()]));
+    let (count, len) = (
+        count(&plan.axes[..plan.split]),
+        count(&plan.axes[plan.split..]),
+    );
+    let (way, batch) = match plan.anchor {
+        Anchor::Totals(_) if plan.reduces_across() && count >= MIN_ACROSS => (Way::Across, PIECE),
+        _ if len <= LONGEST_ROW => (Way::Held, (ROWS_PIECE / len).max(1)),
+        _ => (Way::Long, 1),
     };
-    let floats = |results: Range<usize>, mut totals: Vec<f64>| {
-        let mut values = vec![0; totals.len()];
-        totals.iter_mut().for_each(|total| *total /= divisor);
-        if reduction == Reduce::Sum && class == Class::F64 {
-            repeat_overflowed(memory, results.clone(), divisor, &mut totals);
-        }
-        if ty.is_half() {
-            operations::halve(ty, &totals, bytemuck::cast_slice_mut(&mut values))
-        } else {
-            with_class!(ty, W => operations::convert::<_, W>(&totals, bytemuck::cast_slice_mut(&mut values)))
-        }
-        store(results, &values);
+    let rows = Rows {
+        memory,
+        way,
+        count,
+        len,
+        batch,
     };
-    let integers = |results: Range<usize>, totals: Vec<i64>| {
-        let mut values = vec![0; totals.len()];
-        with_class!(ty, W => operations::convert::<_, W>(&totals, bytemuck::cast_slice_mut(&mut values)));
-        store(results, &values);
-    };
-    match class {
-        Class::I32 => run_reduction::<i32, _>(memory, reduction, &integers),
-        Class::I64 => run_reduction::<i64, _>(memory, reduction, &integers),
-        Class::F32 => run_reduction::<f32, _>(memory, reduction, &floats),
-        Class::F64 => run_reduction::<f64, _>(memory, reduction, &floats),
-    }
-}
 
-/// Recomputes the `f64` sums that are not finite, with each term [`split`] to avoid overflow.
-fn repeat_overflowed(memory: &Memory<'_>, results: Range<usize>, divisor: f64, totals: &mut [f64]) {
-    if totals.iter().all(|total| total.is_finite()) {
-        return;
-    }
-    let [lows, highs] = [0, 1].map(|part| {
-        let reducer = Reducer {
-            start: 0.0,
-            term: |term| split(term)[part],
-            join: f64::plus,
-        };
-        reducer.totals::<f64>(memory, results.clone())
+    let outputs = 0..plan.outputs.len();
+    let (of_rows, of_elements): (Vec<_>, Vec<_>) =
+        outputs.partition(|output| plan.is_uniform(plan.loads() + output));
+    let steps_of = |outputs: &[usize]| {
+        Vec::from_iter(
+            outputs
+                .iter()
+                .map(|&output| usize::from(plan.outputs[output])),
+        )
+    };
+    let all = passes(
+        plan,
+        &steps_of(&of_rows),
+        &steps_of(&of_elements),
+        way == Way::Held,
+    );
+    let last = plan.steps[usize::from(plan.outputs[0])];
+    let usual = (last.op == Op::Fallback && way == Way::Held).then(|| {
+        let [condition, usual] = [0, 1].map(|position| last.argument(position));
+        (condition, usual, passes(plan, &[condition], &[usual], true))
     });
-    for (total, parts) in totals.iter_mut().zip(lows.into_iter().zip(highs)) {
-        if !total.is_finite() {
-            *total = join(parts.into(), divisor);
+
+    let task = batch * (TASK / (batch * len)).max(1);
+    in_parallel(
+        count,
+        task,
+        || rows.machines(),
+        |machines, task| {
+            for batch in ranges(task, batch) {
+                if let Some((condition, usual, passes)) = &usual {
+                    let last = rows.reduce_all(passes, machines, &batch);
+                    if !machines.rows.result_of::<i32>(*condition).contains(&0) {
+                        let spread = rows.spread(last, &machines.rows);
+                        rows.begin(last, &spread, &mut machines.elements);
+                        machines.elements.compute(&last.varying);
+                        machines.elements.store(*usual, plan.loads());
+                        continue;
+                    }
+                }
+                let last = rows.reduce_all(&all, machines, &batch);
+                machines.rows.compute_and_store(&[], &of_rows);
+                if !of_elements.is_empty() {
+                    rows.visit(
+                        last,
+                        machines,
+                        &batch,
+                        || (),
+                        |(), elements| elements.compute_and_store(&last.varying, &of_elements),
+                    );
+                }
+            }
+        },
+    );
+}
+
+impl<'a> Rows<'a> {
+    fn machines(&self) -> Machines<'a> {
+        let plan = self.memory.plan;
+        Machines {
+            rows: Machine::new(self.memory, &plan.axes[..plan.split], None, self.batch),
+            elements: self.elements(),
         }
     }
-}
 
-type Finish<'a, T> = &'a (dyn Fn(Range<usize>, Vec<T>) + Sync);
-
-fn run_reduction<W: Wide + AsPrimitive<T>, T: Wide + Sync>(
-    memory: &Memory<'_>,
-    reduction: Reduce,
-    finish: Finish<'_, T>,
-) {
-    match reduction {
-        Reduce::Sum => Reducer {
-            start: T::zeroed(),
-            term: identity,
-            join: T::plus,
-        }
-        .run::<W>(memory, finish),
-        Reduce::Min => Reducer {
-            start: T::GREATEST,
-            term: identity,
-            join: minimum,
-        }
-        .run::<W>(memory, finish),
-        Reduce::Max => Reducer {
-            start: T::LEAST,
-            term: identity,
-            join: maximum,
-        }
-        .run::<W>(memory, finish),
-    }
-}
-
-/// How a reduction is divided into tasks.
-struct Tasks {
-    results: usize,
-    /// The number of elements reduced into each result.
-    depth: usize,
-    is_across: bool,
-    /// The number of results in each task.
-    group: usize,
-}
-
-impl Tasks {
-    fn of(plan: &LoopPlan) -> Self {
-        let (results, depth) = (
-            count(&plan.axes[..plan.split]),
-            count(&plan.axes[plan.split..]),
-        );
-        let is_across = plan.reduces_across() && results >= MIN_ACROSS;
-        let group = if is_across {
-            PIECE
-        } else {
-            (TASK / depth).clamp(1, PIECE)
-        };
-        Self {
-            results,
-            depth,
-            is_across,
-            group,
-        }
-    }
-}
-
-struct Reducer<T, M, J> {
-    start: T,
-    /// Maps an element to the term that goes into its total.
-    term: M,
-    join: J,
-}
-
-impl<T: Wide + Sync, M: Fn(T) -> T + Sync, J: Fn(T, T) -> T + Sync> Reducer<T, M, J> {
-    fn run<W: Wide + AsPrimitive<T>>(&self, memory: &Memory<'_>, finish: Finish<'_, T>) {
-        let Tasks { results, group, .. } = Tasks::of(memory.plan);
-        (0..results.div_ceil(group))
-            .into_par_iter()
-            .for_each(|number| {
-                let mine = number * group..results.min((number + 1) * group);
-                finish(mine.clone(), self.totals::<W>(memory, mine));
-            });
-    }
-
-    /// The totals of one group of results.
-    fn totals<W: Wide + AsPrimitive<T>>(&self, memory: &Memory<'_>, mine: Range<usize>) -> Vec<T> {
-        let (plan, mut axes) = (memory.plan, memory.plan.axes.clone());
-        let Tasks {
-            results,
-            depth,
-            is_across,
-            group,
-        } = Tasks::of(plan);
-        if is_across {
+    fn elements(&self) -> Machine<'a> {
+        let (plan, mut axes) = (self.memory.plan, self.memory.plan.axes.clone());
+        if self.way == Way::Across {
             axes.rotate_left(plan.split);
         }
-        let part = (TASK / group.min(results)).max(depth.div_ceil(MAX_PARTS));
-        let total = |machine: &mut Machine<'_>, number: usize| {
-            let (mut totals, along) = (
-                vec![self.start; mine.len()],
-                number * part..depth.min((number + 1) * part),
-            );
-            if is_across {
-                for index in along {
-                    machine.compute(index * results + mine.start..index * results + mine.end);
-                    self.across(machine.result::<W>(), &mut totals);
-                }
-            } else {
-                let elements = mine.start * depth + along.start..(mine.end - 1) * depth + along.end;
-                self.along::<W>(machine, elements, along.len(), &mut totals);
-            }
-            totals
+        let capacity = if self.way == Way::Held {
+            self.batch * self.len
+        } else {
+            PIECE
         };
-        let parts = (0..depth.div_ceil(part))
-            .into_par_iter()
-            .map_init(|| memory.machine(&axes), total);
-        let mut totals = vec![self.start; mine.len()];
-        for part in parts.collect::<Vec<_>>() {
+        Machine::new(self.memory, &axes, None, capacity)
+    }
+
+    /// Runs all the passes but the last, which it returns, and the uniform steps of that.
+    fn reduce_all<'p>(
+        &self,
+        passes: &'p [Pass],
+        machines: &mut Machines<'a>,
+        batch: &Range<usize>,
+    ) -> &'p Pass {
+        machines.rows.move_to(batch.clone());
+        if self.way == Way::Held {
+            machines
+                .elements
+                .move_to(batch.start * self.len..batch.end * self.len);
+        }
+        for pass in passes {
+            machines.rows.compute(&pass.uniform);
+            if pass.reductions.is_empty() {
+                return pass;
+            }
+            let totals = self.totals(pass, machines, batch, None);
+            let parts = (totals.iter().any(Totals::has_overflowed)).then(|| {
+                [0, 1].map(|part| self.totals(pass, machines, batch, Some((part, &totals))))
+            });
+            for (at, (totals, &number)) in totals.into_iter().zip(&pass.reductions).enumerate() {
+                let parts = parts.as_ref().map(|[low, high]| [&low[at], &high[at]]);
+                let parts = parts.filter(|_| totals.has_overflowed());
+                totals.finish(self.memory.plan, number, parts, &mut machines.rows);
+            }
+        }
+        unreachable!("the last pass has no reduction")
+    }
+
+    /// The totals of a pass's reductions. With `again`, the sums that overflowed in earlier totals
+    /// add one part of each term.
+    fn totals(
+        &self,
+        pass: &Pass,
+        machines: &mut Machines<'a>,
+        batch: &Range<usize>,
+        again: Option<(usize, &[Totals])>,
+    ) -> Vec<Totals> {
+        let none = || {
+            let totals = pass.reductions.iter().enumerate().map(|(at, &number)| {
+                let part = again.filter(|(_, earlier)| earlier[at].has_overflowed());
+                Totals::new(
+                    self.memory.plan,
+                    number,
+                    batch.len(),
+                    part.map(|(part, _)| part),
+                )
+            });
+            Vec::from_iter(totals)
+        };
+        let parts = self.visit(pass, machines, batch, none, |totals, elements| {
+            elements.compute(&pass.varying);
+            totals.iter_mut().for_each(|totals| match self.way {
+                Way::Across => totals.add_across(elements),
+                _ => totals.add_along(elements),
+            });
+        });
+        let add = |mut totals: Vec<Totals>, later: Vec<Totals>| {
             totals
                 .iter_mut()
-                .zip(part)
-                .for_each(|(total, part)| *total = (self.join)(*total, part));
-        }
-        totals
+                .zip(&later)
+                .for_each(|(totals, later)| totals.add(later));
+            totals
+        };
+        parts.into_iter().reduce(add).unwrap_or_else(none)
     }
 
-    #[inline(always)]
-    fn add<W: AsPrimitive<T>>(&self, total: T, value: &W) -> T {
-        (self.join)(total, (self.term)(value.as_()))
-    }
-
-    fn across<W: AsPrimitive<T>>(&self, values: &[W], totals: &mut [T]) {
-        vectorised(
-            #[inline(always)]
-            || {
-                totals
-                    .iter_mut()
-                    .zip(values)
-                    .for_each(|(total, value)| *total = self.add(*total, value))
-            },
-        );
-    }
-
-    /// Reduces each run of `depth` consecutive elements into one total.
-    fn along<W: Wide + AsPrimitive<T>>(
+    /// Calls `work` for each piece of a batch, with the state of the part of the rows that it is in.
+    /// Returns the parts' states in order.
+    fn visit<S: Send>(
         &self,
-        machine: &mut Machine<'_>,
-        elements: Range<usize>,
-        depth: usize,
-        totals: &mut [T],
-    ) {
-        for start in elements.clone().step_by(PIECE) {
-            machine.compute(start..elements.end.min(start + PIECE));
-            let (mut values, done) = (machine.result::<W>(), start - elements.start);
-            let mut left = depth - done % depth;
-            for total in &mut totals[done / depth..] {
-                let (own, rest) = values.split_at(left.min(values.len()));
-                *total = (self.join)(*total, self.total(own));
-                (values, left) = (rest, depth);
-                if rest.is_empty() {
-                    break;
-                }
+        pass: &Pass,
+        machines: &mut Machines<'a>,
+        batch: &Range<usize>,
+        state: impl Fn() -> S + Sync,
+        work: impl Fn(&mut S, &mut Machine<'a>) + Sync,
+    ) -> Vec<S> {
+        let spread = self.spread(pass, &machines.rows);
+        let visit_part = |elements: &mut Machine<'a>, part: Range<usize>| {
+            let (mut state, piece) = (state(), if self.way == Way::Across { 1 } else { PIECE });
+            for along in ranges(part, piece) {
+                let start = match self.way {
+                    Way::Across => along.start * self.count + batch.start,
+                    _ => batch.start * self.len + along.start,
+                };
+                elements.move_to(start..start + along.len() * batch.len());
+                self.begin(pass, &spread, elements);
+                work(&mut state, elements);
             }
+            state
+        };
+        let part = (TASK / batch.len()).max(self.len.div_ceil(MAX_PARTS));
+        match self.way {
+            Way::Held => {
+                let mut state = state();
+                self.begin(pass, &spread, &mut machines.elements);
+                work(&mut state, &mut machines.elements);
+                vec![state]
+            }
+            _ if self.len <= part => vec![visit_part(&mut machines.elements, 0..self.len)],
+            _ => in_parallel(self.len, part, || self.elements(), visit_part),
         }
     }
 
-    fn total<W: AsPrimitive<T>>(&self, values: &[W]) -> T {
-        let (runs, rest) = values.as_chunks::<LANES>();
-        let total = rest
-            .iter()
-            .fold(self.start, |total, value| self.add(total, value));
-        if runs.is_empty() {
-            return total;
+    /// The bytes of each row's result, for each step that a pass spreads.
+    fn spread<'m>(&self, pass: &Pass, rows: &'m Machine<'a>) -> Vec<&'m [u8]> {
+        let bytes = |&step: &usize| with_class!(self.memory.plan.steps[step].ty, W => bytemuck::cast_slice(rows.result_of::<W>(step)));
+        pass.spread.iter().map(bytes).collect()
+    }
+
+    /// Repeats the rows' results along a piece.
+    fn begin(&self, pass: &Pass, spread: &[&[u8]], elements: &mut Machine<'a>) {
+        fn repeat<W: Pod>(values: &[W], piece: &mut [W]) {
+            let rows = piece.chunks_exact_mut(piece.len() / values.len());
+            super::vectorised(
+                #[inline(always)]
+                || rows.zip(values).for_each(|(row, &value)| row.fill(value)),
+            );
         }
-        vectorised(
-            #[inline(always)]
-            || {
-                let mut lanes = [self.start; LANES];
-                for run in runs {
-                    lanes
-                        .iter_mut()
-                        .zip(run)
-                        .for_each(|(lane, value)| *lane = self.add(*lane, value));
-                }
-                lanes.into_iter().fold(total, &self.join)
-            },
-        )
+        for (&step, bytes) in pass.spread.iter().zip(spread) {
+            with_class!(self.memory.plan.steps[step].ty, W => repeat::<W>(bytemuck::cast_slice(bytes), elements.register(step)));
+        }
     }
 }

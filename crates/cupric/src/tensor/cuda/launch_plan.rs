@@ -7,12 +7,12 @@ use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+use super::forms;
 use super::geometry::{Geometry, MAX_COUNTERS};
-use super::structure::Structure;
-use super::{geometry, kernel};
 use crate::backend::cuda::Generated;
 use crate::runtime::capture;
-use crate::tensor::plan::{Evaluation, LoopPlan, OutputMode};
+use crate::tensor::codegen::{self, Structure};
+use crate::tensor::plan::{Anchor, Group, LoopPlan};
 use crate::tensor::program::Steps;
 use crate::tensor::stream_state::count;
 use crate::{Buffer, Result, Stream};
@@ -25,19 +25,19 @@ static FUNCTIONS: LazyLock<Mutex<Functions>> = LazyLock::new(Mutex::default);
 
 type Functions = FxHashMap<(usize, Structure), Weak<Generated>>;
 
-/// Everything needed to launch an evaluation, except its addresses and scalars.
+/// Everything needed to launch a group, except its addresses and scalars.
 pub(super) struct LaunchPlan {
-    /// If the kernel has been unloaded, the evaluation is planned again.
+    /// If the kernel has been unloaded, the group is planned again.
     function: Weak<Generated>,
     pub(super) geometry: Geometry,
 }
 
-/// The cache key: every part of an evaluation that its launch plan depends on.
+/// The cache key: every part of a group that its launch plan depends on.
 #[derive(PartialEq, Eq, Hash)]
 struct Signature {
     steps: Steps,
-    output_mode: OutputMode,
-    /// The rank and the shape, and then each operand's type and strides.
+    anchor: Anchor,
+    /// The rank, the shape, the other counts, the outputs' steps, and each operand's type and strides.
     numbers: SmallVec<[isize; 16]>,
 }
 
@@ -55,17 +55,23 @@ impl Kernels {
     pub(super) fn launch_plan(
         &self,
         stream: &Stream,
-        job: &Evaluation<'_>,
+        group: &Group,
     ) -> Result<(Arc<LaunchPlan>, Arc<Generated>)> {
         let mut signature = Signature {
-            steps: Steps::from_slice(&job.expression.steps),
-            output_mode: job.output_mode,
+            steps: Steps::from_slice(&group.steps),
+            anchor: group.anchor,
             numbers: SmallVec::new(),
         };
-        let (numbers, rank) = (&mut signature.numbers, job.shape.len());
+        let (numbers, rank) = (&mut signature.numbers, group.shape.len());
         numbers.push(rank as isize);
-        job.shape.iter().for_each(|&len| numbers.push(len as isize));
-        for load in job.loads() {
+        group
+            .shape
+            .iter()
+            .for_each(|&len| numbers.push(len as isize));
+        let counts = [group.scalars.len(), group.checks.len(), group.outputs.len()];
+        numbers.push(counts.iter().fold(0, |all, count| all << 16 | count) as isize);
+        (group.outputs.iter()).for_each(|output| numbers.push(output.step.into()));
+        for load in group.places() {
             numbers.push(load.storage.as_ref().map_or(-1, |_| load.ty as isize));
             // Strides past the rank are 0, so the key omits them.
             load.layout.strides[..rank]
@@ -79,18 +85,18 @@ impl Kernels {
                 .upgrade()
                 .map(|function| (launch_plan, function))
         });
-        known.map_or_else(|| self.plan(stream, job, signature), Ok)
+        known.map_or_else(|| self.plan(stream, group, signature), Ok)
     }
 
     #[inline(never)]
     fn plan(
         &self,
         stream: &Stream,
-        job: &Evaluation<'_>,
+        group: &Group,
         signature: Signature,
     ) -> Result<(Arc<LaunchPlan>, Arc<Generated>)> {
-        let (mut plan, gpu) = (LoopPlan::of(job).0, stream.device().properties());
-        let structure = geometry::structure(&mut plan, gpu);
+        let (mut plan, gpu) = (LoopPlan::of(group).0, stream.device().properties());
+        let structure = forms::structure(&mut plan, gpu);
         let function = function(stream, &structure)?;
         let launch_plan = Arc::new(LaunchPlan {
             function: Arc::downgrade(&function),
@@ -122,8 +128,11 @@ fn function(stream: &Stream, structure: &Structure) -> Result<Arc<Generated>> {
         return Ok(known);
     }
     count(|statistics| statistics.generated += 1);
-    let (ptx, threads) = (kernel::generate(structure), structure.threads.into());
-    let function = device.with_memory(|| context.generated(&ptx, kernel::NAME, threads))?;
+    let (ptx, threads) = (
+        codegen::generate(structure).to_string(),
+        structure.threads.into(),
+    );
+    let function = device.with_memory(|| context.generated(&ptx, codegen::NAME, threads))?;
     let mut functions = FUNCTIONS.lock();
     functions.retain(|_, function| function.strong_count() > 0);
     functions.insert(key, Arc::downgrade(&function));

@@ -7,10 +7,10 @@ use std::borrow::Borrow;
 use self::equation::{Equation, Label};
 use super::composite::composite;
 use super::layout::shape_of;
-use super::{Number, Tensor};
+use super::{Arithmetic, Tensor};
 use crate::Result;
 
-impl<T: Number> Tensor<T> {
+impl<T: Arithmetic> Tensor<T> {
     /// Multiplies tensors, and sums over the axes whose labels the output lacks, as NumPy's
     /// `einsum`.
     ///
@@ -62,7 +62,7 @@ impl<T: Number> Tensor<T> {
     }
 }
 
-fn evaluate<T: Number>(equation: &Equation, operands: &[&Tensor<T>]) -> Result<Tensor<T>> {
+fn evaluate<T: Arithmetic>(equation: &Equation, operands: &[&Tensor<T>]) -> Result<Tensor<T>> {
     let (stream, shape) = (
         operands[0].stream()?,
         shape_of(&equation.shape(&equation.output))?,
@@ -123,7 +123,7 @@ impl<T> Term<T> {
     }
 }
 
-impl<T: Number> Term<T> {
+impl<T: Arithmetic> Term<T> {
     fn new(operand: &Tensor<T>, labels: &[Label]) -> Result<Self> {
         let (mut tensor, mut labels) = (operand.clone(), labels.to_vec());
         for axis in (0..labels.len()).rev() {

@@ -8,7 +8,7 @@ use crate::command::{Extents, element_count};
 use crate::kernel::{Bf16, F16};
 use crate::library::zeros;
 use crate::tensor::layout::shape_of;
-use crate::tensor::{Element, Tensor};
+use crate::tensor::{Storable, Tensor};
 use crate::{DType, Result, Stream, ViewMut};
 
 /// How much of a file is in host memory at a time. It is a multiple of every element's size.
@@ -36,7 +36,7 @@ impl StoredArray {
     /// Uploads the elements, which come next in `source` and must be of type `T`. `call` is the
     /// name of the public call.
     #[track_caller]
-    pub(super) fn upload<T: Element>(
+    pub(super) fn upload<T: Storable>(
         &self,
         call: &str,
         stream: &Stream,
@@ -67,7 +67,7 @@ impl StoredArray {
 
     /// Like [`upload`](Self::upload), but casts elements of another type on the device.
     #[track_caller]
-    pub(super) fn upload_as<T: Element>(
+    pub(super) fn upload_as<T: Storable>(
         &self,
         call: &str,
         stream: &Stream,

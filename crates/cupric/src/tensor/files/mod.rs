@@ -19,7 +19,7 @@ use std::path::Path;
 pub use self::npz::Npz;
 #[cfg(feature = "safetensors")]
 pub use self::safetensors::SafeTensors;
-use super::{Element, Tensor};
+use super::{Storable, Tensor};
 use crate::{DType, Error, ErrorKind, Result, View};
 
 /// The subject of an error about a file, such as "x.npy cannot be read".
@@ -47,7 +47,7 @@ fn find<'a, Entry>(entries: &'a BTreeMap<String, Entry>, name: &str) -> Result<&
 
 /// Waits for the elements, and returns their bytes in row-major order, with no second copy on the
 /// host.
-fn download_bytes<T: Element>(tensor: &Tensor<T>) -> Result<Vec<u8>> {
+fn download_bytes<T: Storable>(tensor: &Tensor<T>) -> Result<Vec<u8>> {
     let (value, stream) = (tensor.value()?, tensor.stream()?);
     stream.device().check_live()?;
     let packed = value.packed()?;

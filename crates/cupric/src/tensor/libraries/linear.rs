@@ -1,13 +1,12 @@
 //! The linear layer, whose bias is added in the GEMM's epilogue.
 
-use super::handles::handle;
 use super::{view_as, view_mut_as};
 use crate::blas::{Blas, Element, Epilogue, Factor, Fusable};
 use crate::command::Extents;
 use crate::kernel::{Bf16, F16};
 use crate::tensor::composite::composite;
 use crate::tensor::{Floating, Tensor};
-use crate::{DType, Error, ErrorKind, Result, Stream};
+use crate::{DType, Error, Result};
 
 impl<T: Floating> Tensor<T> {
     /// `self @ weight.t() + bias`. As in PyTorch, this tensor is `[.., inputs]`, `weight` is
@@ -40,7 +39,7 @@ impl<T: Floating> Tensor<T> {
                 return self.matmul(&weight.t());
             };
             let stream = self.stream()?;
-            let Some(blas) = &blas(stream)? else {
+            let Some(blas) = self.value()?.stream_state().blas()? else {
                 return (self.matmul(&weight.t())? + bias).checked();
             };
             let rows = batch.iter().product();
@@ -56,17 +55,6 @@ impl<T: Floating> Tensor<T> {
             y.reshape([batch, &[outputs]].concat()).checked()
         })
     }
-}
-
-/// `None` on a GPU without cuBLAS.
-fn blas(stream: &Stream) -> Result<Option<Blas>> {
-    let new = |stream: &Stream| match Blas::new(stream) {
-        Err(error) if error.kind() == ErrorKind::Unavailable => Ok(None),
-        blas => blas.map(Some),
-    };
-    handle(stream, new, |blas, stream| {
-        blas.as_ref().map(|blas| blas.on(stream)).transpose()
-    })
 }
 
 fn fused<U: Fusable<U, U, Factor = F, Bias = U>, F: Element>(

@@ -16,25 +16,25 @@ use bytemuck::Pod;
 #[cfg(feature = "dnn")]
 pub use self::dnn::Convolution1d;
 pub(super) use self::handles::Handles;
-use super::{Element, Tensor};
+use super::{Storable, Tensor};
 use crate::command::Extents;
 use crate::{Error, Result, Strided, StridedMut};
 
 /// A view of a tensor as `U`, which the caller has found to be its type by comparing `DType`s.
-fn view_as<U: Pod, const RANK: usize>(x: &Tensor<impl Element>) -> Result<Strided<'_, U, RANK>> {
+fn view_as<U: Pod, const RANK: usize>(x: &Tensor<impl Storable>) -> Result<Strided<'_, U, RANK>> {
     let view = x.view::<RANK>()?;
     Ok(Strided::new(view.region, 0, view.axes))
 }
 
 /// A mutable [`view_as`].
 fn view_mut_as<U: Pod, const RANK: usize>(
-    x: &mut Tensor<impl Element>,
+    x: &mut Tensor<impl Storable>,
 ) -> Result<StridedMut<'_, U, RANK>> {
     let view = x.view_mut::<RANK>()?;
     Ok(StridedMut::new(view.region, 0, view.axes))
 }
 
-impl<T: Element> Tensor<T> {
+impl<T: Storable> Tensor<T> {
     /// Fails unless a bias is on this tensor's device, and has one element for each output.
     fn check_bias(&self, bias: Option<&Self>, outputs: usize) -> Result<()> {
         let Some(bias) = bias else { return Ok(()) };

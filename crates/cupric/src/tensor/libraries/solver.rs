@@ -6,10 +6,10 @@ use crate::library::continuing;
 use crate::solver::{Extent, Solver, Triangle};
 use crate::tensor::composite::composite;
 use crate::tensor::layout::common_shape;
-use crate::tensor::{Element, Floating, Tensor};
+use crate::tensor::{Floating, Storable, Tensor};
 use crate::{Error, Matrix, MatrixMut, Real, Result, Scalar, Stream, Vector};
 
-impl<T: Scalar + Element<Stored = T>> Tensor<T> {
+impl<T: Scalar + Storable<Stored = T>> Tensor<T> {
     /// Solves `self @ x = b` by LU. As in NumPy, `b` is a vector if it has one axis, and otherwise
     /// `[.., rows, columns]`. The batch axes broadcast, and a repeated matrix is factored once.
     ///
@@ -156,7 +156,7 @@ impl<T: Scalar + Element<Stored = T>> Tensor<T> {
     }
 }
 
-impl<T: Scalar<Real = R> + Element<Stored = T>, R: Real + Element<Stored = R>> Tensor<T> {
+impl<T: Scalar<Real = R> + Storable<Stored = T>, R: Real + Storable<Stored = R>> Tensor<T> {
     /// The factors `(U, S, Vᴴ)` of each matrix, with the singular values `S` in descending order.
     ///
     /// Waits for the stream, so a graph cannot capture it. Fails if the tensor holds an error or
@@ -253,8 +253,8 @@ struct Batch<'a, T> {
     all: Tensor<T>,
 }
 
-impl<'a, T: Element<Stored = T> + bytemuck::Pod> Batch<'a, T> {
-    fn new(input: &'a Tensor<impl Element>, [rows, columns]: [usize; 2]) -> Result<Self> {
+impl<'a, T: Storable<Stored = T> + bytemuck::Pod> Batch<'a, T> {
+    fn new(input: &'a Tensor<impl Storable>, [rows, columns]: [usize; 2]) -> Result<Self> {
         let (stream, axes) = (input.stream()?, input.matrices()?.0);
         let all = Tensor::alloc(stream, [axes.iter().product(), rows, columns])?;
         Ok(Self { stream, axes, all })

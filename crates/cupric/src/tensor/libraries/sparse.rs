@@ -4,10 +4,10 @@ use super::handles::handle;
 use crate::command::Extents;
 use crate::sparse::{Coo, Csr, Sparse, SparseView};
 use crate::tensor::composite::composite;
-use crate::tensor::{Element, Tensor};
+use crate::tensor::{Storable, Tensor};
 use crate::{Error, Result, Scalar};
 
-impl<T: Scalar + Element<Stored = T>> SparseView<'_, T> {
+impl<T: Scalar + Storable<Stored = T>> SparseView<'_, T> {
     /// Multiplies a vector, or each matrix of a `[.., rows, columns]` tensor, on that tensor's
     /// stream. The result is dense.
     ///
@@ -41,7 +41,7 @@ impl<T: Scalar + Element<Stored = T>> SparseView<'_, T> {
 
 macro_rules! matrices {
     ($($name:ident),+) => {$(
-        impl<T: Scalar + Element<Stored = T>> $name<T> {
+        impl<T: Scalar + Storable<Stored = T>> $name<T> {
             /// This matrix times a dense tensor, as [`SparseView::matmul`]. It fails likewise.
             #[track_caller]
             pub fn matmul(&self, dense: &Tensor<T>) -> Result<Tensor<T>> {

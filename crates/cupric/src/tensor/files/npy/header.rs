@@ -29,10 +29,12 @@ fn names(ty: DType) -> &'static [&'static str] {
         DType::U32 => &["u4", "I", "uint32"],
         DType::I64 => &["i8", "q", "int64"],
         DType::F16 => &["f2", "e", "float16"],
-        DType::Bf16 => &[],
+        DType::U16 => &["u2", "H", "uint16"],
+        DType::I16 => &["i2", "h", "int16"],
+        DType::U64 => &["u8", "Q", "uint64"],
+        DType::Bf16 | DType::E4M3 | DType::E5M2 | DType::C32 | DType::C64 => &[],
         DType::F32 => &["f4", "f", "float32"],
         DType::F64 => &["f8", "d", "float64"],
-        other => other.unreachable(),
     }
 }
 

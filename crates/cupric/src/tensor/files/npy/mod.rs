@@ -9,10 +9,10 @@ use std::path::Path;
 use super::replace::replace;
 use super::source::Source;
 use super::{cannot_be, download_bytes, fault};
-use crate::tensor::{Element, Tensor};
+use crate::tensor::{Storable, Tensor};
 use crate::{Result, Stream};
 
-impl<T: Element> Tensor<T> {
+impl<T: Storable> Tensor<T> {
     /// Reads a `.npy` file, in C or Fortran order, and in either byte order.
     ///
     /// Fails if the file cannot be read, is malformed or truncated, or holds a type other than `T`.

@@ -18,7 +18,7 @@ use super::npy::header;
 use super::replace::replace;
 use super::source::Source;
 use super::{cannot_be, cannot_read_tensor, download_bytes, fault, find};
-use crate::tensor::{Element, Tensor};
+use crate::tensor::{Storable, Tensor};
 use crate::{DType, Error, Result, Stream};
 
 const EXTENSION: &str = ".npy";
@@ -165,13 +165,13 @@ impl Npz {
     ///
     /// Fails if there is no tensor of that name, its type is not `T`, it is truncated or does not
     /// match its checksum, the file has changed since [`read`](Self::read), or device memory runs out.
-    pub fn get<T: Element>(&self, stream: &Stream, name: &str) -> Result<Tensor<T>> {
+    pub fn get<T: Storable>(&self, stream: &Stream, name: &str) -> Result<Tensor<T>> {
         self.read_array(name, |array, source| array.upload("get", stream, source))
     }
 
     /// Like [`get`](Self::get), but converts elements of any other type, as [`Tensor::cast`] does.
     #[doc(alias = "astype")]
-    pub fn get_as<T: Element>(&self, stream: &Stream, name: &str) -> Result<Tensor<T>> {
+    pub fn get_as<T: Storable>(&self, stream: &Stream, name: &str) -> Result<Tensor<T>> {
         self.read_array(name, |array, source| {
             array.upload_as("get_as", stream, source)
         })
@@ -198,7 +198,7 @@ impl Npz {
     ///
     /// Fails if the elements cannot be read, NumPy lacks `T`, or `name` has a zero byte or is
     /// longer than a zip archive allows.
-    pub fn insert<T: Element>(&mut self, name: &str, tensor: &Tensor<T>) -> Result<()> {
+    pub fn insert<T: Storable>(&mut self, name: &str, tensor: &Tensor<T>) -> Result<()> {
         let refuse = |reason| Error::invalid(format!("insert: {reason}"));
         if name.len() > MAX_NAME_BYTES || name.contains('\0') {
             return Err(refuse(format!(

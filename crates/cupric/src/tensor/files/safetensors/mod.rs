@@ -18,7 +18,7 @@ use super::contents::{Contents, OpenFile};
 use super::replace::{copy, replace};
 use super::source::Source;
 use super::{cannot_be, cannot_read_tensor, download_bytes, fault, find};
-use crate::tensor::{Element, Tensor};
+use crate::tensor::{Storable, Tensor};
 use crate::{DType, Error, Result, Stream};
 
 /// The header key that holds metadata rather than a tensor.
@@ -210,7 +210,7 @@ impl SafeTensors {
     /// [`read`](Self::read), or device memory runs out.
     #[doc(alias = "get_tensor")]
     #[track_caller]
-    pub fn get<T: Element>(&self, stream: &Stream, name: &str) -> Result<Tensor<T>> {
+    pub fn get<T: Storable>(&self, stream: &Stream, name: &str) -> Result<Tensor<T>> {
         let (array, mut source) = self.open(name)?;
         array.upload("get", stream, &mut source)
     }
@@ -218,7 +218,7 @@ impl SafeTensors {
     /// Like [`get`](Self::get), but converts elements of any other type, as [`Tensor::cast`] does.
     #[doc(alias = "astype")]
     #[track_caller]
-    pub fn get_as<T: Element>(&self, stream: &Stream, name: &str) -> Result<Tensor<T>> {
+    pub fn get_as<T: Storable>(&self, stream: &Stream, name: &str) -> Result<Tensor<T>> {
         let (array, mut source) = self.open(name)?;
         array.upload_as("get_as", stream, &mut source)
     }
@@ -237,7 +237,7 @@ impl SafeTensors {
     /// that name.
     ///
     /// Fails if the elements cannot be read, the format lacks `T`, or `name` is the reserved `__metadata__`.
-    pub fn insert<T: Element>(&mut self, name: &str, tensor: &Tensor<T>) -> Result<()> {
+    pub fn insert<T: Storable>(&mut self, name: &str, tensor: &Tensor<T>) -> Result<()> {
         if name == METADATA {
             return Err(Error::invalid(format!(
                 "insert: safetensors keeps the name `{METADATA}` for itself"

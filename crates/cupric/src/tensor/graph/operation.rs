@@ -1,0 +1,146 @@
+//! What a node computes.
+
+use smallvec::SmallVec;
+
+use super::{Input, Source};
+use crate::DType;
+use crate::tensor::axes::AxisSet;
+use crate::tensor::check::Check;
+use crate::tensor::layout::{Layout, Shape, ViewSpec};
+use crate::tensor::program::{Op, Reduce, cost_of};
+
+/// More than this many are not told apart in [`Summary::storages`].
+const MAX_COUNTED: usize = 16;
+
+/// The primitives, to which every method is lowered. Only `Complex` has a complex type.
+pub(in crate::tensor) enum Operation {
+    /// The input's elements.
+    Copy,
+    /// An element-wise operation. The inputs broadcast to the node's shape.
+    Map(Op),
+    /// [`Op::NonZero`] or [`Op::Within`], with the error that it reports.
+    Check(Op, &'static Check),
+    View(Box<ViewSpec>),
+    /// The input, which has this shape, in the node's shape.
+    Reshape(Box<Shape>),
+    /// Reduces inputs that broadcast to `shape`, along those of its axes that are in `axes`.
+    Reduce {
+        reduction: Reduce,
+        shape: Box<Shape>,
+        axes: AxisSet,
+    },
+    /// Reads the first input along `axis`, at the checked indices that the second gives. `first`
+    /// views the elements at index 0 in the node's shape.
+    Gather {
+        axis: usize,
+        first: Box<ViewSpec>,
+    },
+    /// Joins the inputs, each of which ends at its index of `ends`.
+    Concatenate {
+        axis: usize,
+        ends: Box<[usize]>,
+    },
+    /// The input's elements, which come from reductions along rows. Those run in the input's kernel
+    /// whatever follows, so that their order of summation is always the same.
+    Rowwise,
+    /// The real parts and the imaginary parts, in the node's shape.
+    Complex,
+}
+
+/// Facts about all the pending work behind a node, as it was when the node was made.
+#[derive(Clone)]
+pub(in crate::tensor) struct Summary {
+    /// The most nodes on a path to the node.
+    pub(in crate::tensor) depth: usize,
+    /// The cost of the operations. One that is used twice counts twice.
+    pub(in crate::tensor) cost: usize,
+    /// The addresses of the storage that is read.
+    pub(in crate::tensor) storages: SmallVec<[usize; 4]>,
+    /// The most elements that a load reads.
+    pub(super) longest_load: usize,
+    /// The axes along which the node's elements can differ.
+    pub(in crate::tensor) varies: AxisSet,
+    pub(in crate::tensor) has_checks: bool,
+}
+
+impl Summary {
+    pub(in crate::tensor) fn of(
+        operation: &Operation,
+        ty: DType,
+        shape: &Shape,
+        inputs: &[Input],
+    ) -> Self {
+        let mut summary = Self {
+            depth: 1,
+            cost: match *operation {
+                Operation::Map(op) => cost_of(op, ty),
+                Operation::Copy | Operation::View(_) | Operation::Reshape(_) => 0,
+                _ => 1,
+            },
+            storages: SmallVec::new(),
+            longest_load: 0,
+            varies: AxisSet::NONE,
+            has_checks: matches!(operation, Operation::Check(..)),
+        };
+        // A layout with a stride along each axis where some input varies.
+        let mut varying = Layout::default();
+        for input in inputs {
+            let own = match input {
+                Input::Scalar(_) => continue,
+                Input::Load(load) => {
+                    let address = load.storage.as_deref().map(std::ptr::from_ref);
+                    summary.add_storages(address.map(<*const _>::addr).as_slice());
+                    let whole = load.storage.as_ref().map_or(0, |own| own.region().len);
+                    let read = match operation {
+                        Operation::Map(_) | Operation::Copy => load.layout.distinct_len(shape),
+                        _ => whole / load.ty.size(),
+                    };
+                    summary.longest_load = summary.longest_load.max(read);
+                    load.layout
+                }
+                Input::Edge(edge) => {
+                    let layout =
+                        summary.add_input(&edge.node.shape, &edge.node.state.lock().source);
+                    match operation {
+                        Operation::View(spec) => spec.apply(&layout),
+                        _ => layout.raised(shape.len().saturating_sub(edge.node.shape.len())),
+                    }
+                }
+            };
+            for (any, own) in varying.strides.iter_mut().zip(own.strides) {
+                *any |= own;
+            }
+        }
+        let is_tracked = matches!(
+            operation,
+            Operation::Copy | Operation::Map(_) | Operation::View(_) | Operation::Complex
+        );
+        summary.varies = AxisSet::matching(shape, |axis| !is_tracked || varying.strides[axis] != 0);
+        summary
+    }
+
+    /// Returns a layout with a stride along each axis where the input varies.
+    fn add_input(&mut self, shape: &Shape, source: &Source) -> Layout {
+        let input = match source {
+            Source::Pending(pending) => &pending.summary,
+            Source::Place(place) => {
+                self.longest_load = self.longest_load.max(place.layout.distinct_len(shape));
+                return place.layout;
+            }
+        };
+        self.depth = self.depth.max(input.depth + 1);
+        self.cost = self.cost.saturating_add(input.cost);
+        self.add_storages(&input.storages);
+        self.longest_load = self.longest_load.max(input.longest_load);
+        self.has_checks |= input.has_checks;
+        Layout::packed(&input.varies.only(shape))
+    }
+
+    fn add_storages(&mut self, addresses: &[usize]) {
+        for address in addresses {
+            if self.storages.len() < MAX_COUNTED && !self.storages.contains(address) {
+                self.storages.push(*address);
+            }
+        }
+    }
+}
