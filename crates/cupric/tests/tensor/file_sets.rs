@@ -5,9 +5,9 @@ use std::io::{Cursor, Write};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use cupric::kernel::{Bf16, F16, Float};
-use cupric::tensor::{Element, Npz, SafeTensors};
-use cupric::{DType, ErrorKind, Result, Tensor};
+use cupric::kernel::{Bf16, E4M3, E5M2, F16, Float};
+use cupric::tensor::{Npz, SafeTensors, Storable};
+use cupric::{Complex32, Complex64, DType, ErrorKind, Result, Tensor};
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipWriter};
 
@@ -35,7 +35,7 @@ pub(crate) fn zip(method: CompressionMethod, members: &[(&str, &[u8])]) -> Vec<u
 
 /// Reads the array that NumPy or safetensors wrote under this name, converts it, and writes it in
 /// every format that has the type.
-fn is_exchanged<T: Element>(name: &str, element: fn(u8) -> T) -> Result<()> {
+fn is_exchanged<T: Storable>(name: &str, element: fn(u8) -> T) -> Result<()> {
     let (stream, (_folder, path), expected) = (stream(), file(&[]), VALUES.map(element));
     let check = |tensor: Tensor<T>| {
         assert_eq!(
@@ -113,13 +113,22 @@ fn every_type_is_exchanged_with_python() -> Result<()> {
     is_exchanged("b1", |x| x != 0)?;
     is_exchanged("u1", |x| x)?;
     is_exchanged("i1", |x| x as i8)?;
+    is_exchanged("u2", u16::from)?;
+    is_exchanged("i2", i16::from)?;
     is_exchanged("u4", u32::from)?;
     is_exchanged("i4", i32::from)?;
+    is_exchanged("u8", u64::from)?;
     is_exchanged("i8", i64::from)?;
+    is_exchanged("float8_e4m3fn", |x| E4M3::from_f32(x.into()))?;
+    is_exchanged("float8_e5m2", |x| E5M2::from_f32(x.into()))?;
     is_exchanged("f2", |x| F16::from_f32(x.into()))?;
     is_exchanged("bfloat16", |x| Bf16::from_f32(x.into()))?;
     is_exchanged("f4", f32::from)?;
-    is_exchanged("f8", f64::from)
+    is_exchanged("f8", f64::from)?;
+    is_exchanged("c8", |x| Complex32::new(x.into(), 0.0 - 2.0 * f32::from(x)))?;
+    is_exchanged("c16", |x| {
+        Complex64::new(x.into(), 0.0 - 2.0 * f64::from(x))
+    })
 }
 
 #[test]

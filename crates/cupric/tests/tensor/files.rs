@@ -224,7 +224,7 @@ fn bad_npy_files_are_named() {
             npy("<f8", "False", "(1,)", &[0; 8]),
             "holds `f64`, not `f32`",
         ),
-        (npy("<c8", "False", "(1,)", &[0; 8]), "<c8"),
+        (npy("<c32", "False", "(1,)", &[0; 32]), "<c32"),
         (npy("|O", "False", "(1,)", &[0; 8]), "no tensor can"),
         (npy("<f4", "False", "(3,)", &[0; 11]), "cut short"),
         (npy("<f4", "False", "(1000000000000,)", &[]), "cut short"),
@@ -261,7 +261,7 @@ fn bad_npy_files_are_named() {
 fn safetensors_keep_their_notes_and_what_no_tensor_holds() -> Result<()> {
     let stream = stream();
     let header = r#"{"__metadata__":{"format":"pt"},"mask":{"dtype":"BOOL","shape":[1],"data_offsets":[0,1]},
-        "w":{"dtype":"BF16","shape":[1,2],"data_offsets":[1,5]},"odd":{"dtype":"I16","shape":[],"data_offsets":[5,7]}}"#;
+        "w":{"dtype":"BF16","shape":[1,2],"data_offsets":[1,5]},"odd":{"dtype":"F4","shape":[4],"data_offsets":[5,7]}}"#;
     let bytes = safetensors(header, &[1, 0x80, 0x3f, 0, 0xc0, 7, 0]);
     let (_folder, path) = file(&bytes);
     SafeTensors::read(&path)?.write(&path)?;
@@ -280,7 +280,11 @@ fn safetensors_keep_their_notes_and_what_no_tensor_holds() -> Result<()> {
         ErrorKind::File,
         &["`w`", "holds `Bf16`, not `f32`"],
     );
-    fails(set.get::<i32>(&stream, "odd"), ErrorKind::File, &["I16"]);
+    fails(
+        set.get::<i32>(&stream, "odd"),
+        ErrorKind::File,
+        &["`F4`, which no tensor can"],
+    );
     fails(
         set.get::<f32>(&stream, "v"),
         ErrorKind::File,

@@ -3,13 +3,12 @@
 use std::io::Read;
 
 use super::source::Source;
-use crate::command::dtype::with_dtype;
 use crate::command::{Extents, element_count};
-use crate::kernel::{Bf16, F16};
+use crate::kernel::{Bf16, E4M3, E5M2, F16};
 use crate::library::zeros;
 use crate::tensor::layout::shape_of;
 use crate::tensor::{Storable, Tensor};
-use crate::{DType, Result, Stream, ViewMut};
+use crate::{Complex32, Complex64, DType, Result, Stream, ViewMut};
 
 /// How much of a file is in host memory at a time. It is a multiple of every element's size.
 const CHUNK_BYTES: usize = 16 << 20;
@@ -77,10 +76,20 @@ impl StoredArray {
         if held == T::DTYPE {
             return self.upload(call, stream, source);
         }
+        // The match has no other arm, so that a new type cannot be forgotten.
+        macro_rules! cast {
+            ($($variant:ident: $held:ty),+) => {
+                match held {
+                    $(DType::$variant => self.upload::<$held>(call, stream, source)?.cast::<T>(),)+
+                }
+            };
+        }
+        let cast = cast!(
+            Bool: bool, U8: u8, I8: i8, U16: u16, I16: i16, U32: u32, I32: i32, U64: u64, I64: i64,
+            E4M3: E4M3, E5M2: E5M2, F16: F16, Bf16: Bf16, F32: f32, F64: f64, C32: Complex32, C64: Complex64
+        );
         // A lazy cast would keep the uploaded elements, and so take the memory of the file's type.
-        with_dtype!(held, Held in [
-            Bool: bool, U8: u8, I8: i8, I32: i32, U32: u32, I64: i64, F16: F16, Bf16: Bf16, F32: f32, F64: f64
-        ] => self.upload::<Held>(call, stream, source)?.cast().eval())
+        cast.eval()
     }
 
     fn fill(

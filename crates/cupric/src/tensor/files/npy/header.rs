@@ -32,9 +32,11 @@ fn names(ty: DType) -> &'static [&'static str] {
         DType::U16 => &["u2", "H", "uint16"],
         DType::I16 => &["i2", "h", "int16"],
         DType::U64 => &["u8", "Q", "uint64"],
-        DType::Bf16 | DType::E4M3 | DType::E5M2 | DType::C32 | DType::C64 => &[],
         DType::F32 => &["f4", "f", "float32"],
         DType::F64 => &["f8", "d", "float64"],
+        DType::C32 => &["c8", "F", "complex64"],
+        DType::C64 => &["c16", "D", "complex128"],
+        DType::Bf16 | DType::E4M3 | DType::E5M2 => &[],
     }
 }
 

@@ -74,14 +74,21 @@ fn dtype(ty: DType) -> Option<Dtype> {
         DType::Bool => Dtype::BOOL,
         DType::U8 => Dtype::U8,
         DType::I8 => Dtype::I8,
+        DType::U16 => Dtype::U16,
+        DType::I16 => Dtype::I16,
         DType::I32 => Dtype::I32,
         DType::U32 => Dtype::U32,
         DType::I64 => Dtype::I64,
+        DType::U64 => Dtype::U64,
+        DType::E4M3 => Dtype::F8_E4M3,
+        DType::E5M2 => Dtype::F8_E5M2,
         DType::F16 => Dtype::F16,
         DType::Bf16 => Dtype::BF16,
         DType::F32 => Dtype::F32,
         DType::F64 => Dtype::F64,
-        _ => return None,
+        // The format counts the bits of both parts.
+        DType::C32 => Dtype::C64,
+        DType::C64 => return None,
     })
 }
 
