@@ -12,6 +12,8 @@ cfg_if! {
     if #[cfg(not(target_arch = "nvptx64"))] {
         #[cfg(feature = "blas")]
         pub mod blas;
+        #[cfg(any(feature = "blas", feature = "dnn", feature = "ops"))]
+        mod cpu;
         #[cfg(feature = "dnn")]
         pub mod dnn;
         #[cfg(feature = "fft")]

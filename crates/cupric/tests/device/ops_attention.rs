@@ -245,6 +245,17 @@ fn grouped_heads_in_a_strided_cache_with_a_scale() -> Result<()> {
 }
 
 #[test]
+fn grouped_heads_in_several_blocks_of_queries_and_keys() -> Result<()> {
+    for mut case in
+        Case::all(100, 530, 64).filter(|case| case.variant == variants().next().unwrap())
+    {
+        (case.heads, case.lengths) = (3, Some(vec![290]));
+        case.check::<Bf16>()?;
+    }
+    Ok(())
+}
+
+#[test]
 fn scores_that_lie_far_apart() -> Result<()> {
     // Later keys often outweigh all before them by more than the elements' range.
     for case in Case::all(40, 300, 64) {
@@ -277,7 +288,7 @@ fn huge_and_tiny_scores() -> Result<()> {
 #[test]
 fn huge_scores_that_lie_close_together() -> Result<()> {
     // Scores are ±2²² and a small whole number, which `f32` holds exactly.
-    for (case, sign) in Case::all(3, 140, 64).zip([1.0, -1.0, -1.0, 1.0]) {
+    for (case, sign) in Case::all(3, 140, 64).zip([1.0, -1.0, -1.0, 1.0].into_iter().cycle()) {
         let stream = stream();
         let mut data = case.data::<F16>(&stream)?;
         for (operand, large) in [(0, 2048.0), (1, sign * 2048.0)] {

@@ -149,6 +149,25 @@ fn awkward_sizes() -> Result<()> {
     Ok(())
 }
 
+/// The CPU takes up to 16 rows in panels of 2048, and more in tiles of 1024 and panels of 256.
+#[test]
+fn sizes_that_span_the_cpus_tiles_and_panels() -> Result<()> {
+    for size in [
+        [3, 2100, 37],
+        [16, 7, 2101],
+        [2050, 2, 19],
+        [1030, 18, 259],
+        [150, 140, 530],
+    ] {
+        for layouts in [DIRECT, [Columns, Rows, Columns], [Stepped; 3]] {
+            let case = Case::new(size, layouts, Variant::Best);
+            case.check::<Bf16, f32>()?;
+            case.check::<F16, F16>()?;
+        }
+    }
+    Ok(())
+}
+
 /// Results of whole runs, which the copy engine writes, and for which the Hopper kernel's plan takes
 /// tiles 64, 128, 192 and 256 wide: one for each cluster.
 fn size_of_each_width() -> [[usize; 2]; 4] {

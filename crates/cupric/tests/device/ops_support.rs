@@ -36,10 +36,11 @@ pub(crate) fn capability() -> (u32, u32) {
     version.map_or((9, 0), |version| (version.major, version.minor))
 }
 
-/// The kernels that the device runs.
+/// The kernels that the device runs. On the CPU, `Best` is code of its own.
 pub(crate) fn variants() -> impl Iterator<Item = Variant> {
     let hopper = (capability() == (9, 0)).then_some(Variant::Hopper);
-    [Variant::MmaSync].into_iter().chain(hopper)
+    let own = (!device().is_gpu()).then_some(Variant::Best);
+    own.into_iter().chain([Variant::MmaSync]).chain(hopper)
 }
 
 /// Checks each case on a thread of its own. The references of large ones take seconds.

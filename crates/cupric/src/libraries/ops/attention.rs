@@ -5,7 +5,7 @@ use cupric_ops::attention::{Element, Problem, mma_sync};
 
 use super::pack::{RUN_BYTES, used_strides};
 use super::variant::check_lengths;
-use super::{Variant, shipped};
+use super::{Variant, cpu, shipped};
 use crate::command::Extents;
 use crate::kernel::{Bf16, F16};
 use crate::memory::argument;
@@ -152,7 +152,13 @@ macro_rules! instances {
     ($($element:ident: $($function:ident),+;)+) => {$(
         impl AttentionElement for $element {
             const ATTENTION: [Instance<Self>; 2] = [$(
-                |stream, q, k, v, out, options| shipped::$function(stream, q, k, v, out, options)
+                |stream, q, k, v, out, options| {
+                    if options.variant.is_for_cpu(stream.device()) {
+                        run(stream, q.shape()[3], [q, k, v], out, options, cpu::attention)
+                    } else {
+                        shipped::$function(stream, q, k, v, out, options)
+                    }
+                }
             ),+];
         }
     )+};

@@ -4,7 +4,7 @@ use bytemuck::Pod;
 use cupric_ops::gemm::{Input, Output, Problem, hopper, mma_sync};
 
 use super::variant::check_lengths;
-use super::{Variant, pack, shipped, split};
+use super::{Variant, cpu, pack, shipped, split};
 use crate::kernel::{Bf16, E4M3, E5M2, F16};
 use crate::memory::argument;
 use crate::runtime::CallScope;
@@ -71,7 +71,7 @@ impl GemmOptions {
 
 /// `c = scale * a·b`, accumulated in `f32`.
 ///
-/// The matrices may have any sizes and strides. An operand is read in place if it is row-major or
+/// The matrices may have any sizes and strides. On a GPU, an operand is read in place if it is row-major or
 /// column-major with rows or columns that start at multiples of 16 bytes. For 8-bit floats `a` must
 /// also be row-major, and `b` column-major. Any other operand is first copied to memory from the
 /// pool. A K above 32,768 is summed in pieces, which takes 12 bytes from the pool for each element of
@@ -128,8 +128,14 @@ type Instance<T, O> =
 macro_rules! instances {
     ($($input:ident to $output:ident by $function:ident;)+) => {$(
         impl GemmInput<$output> for $input {
-            const GEMM: Instance<Self, $output> =
-                |stream, a, b, c, options| shipped::$function(stream, a, b, c, options);
+            const GEMM: Instance<Self, $output> = |stream, a, b, c, options| {
+                if options.variant.is_for_cpu(stream.device()) && a.columns() <= split::MAX_K {
+                    check(stream, [a, b], &c, options).map_err(|error| error.context("gemm"))?;
+                    cpu::gemm(stream, [a, b], c, options.scale)
+                } else {
+                    shipped::$function(stream, a, b, c, options)
+                }
+            };
         }
     )+};
 }
@@ -155,7 +161,7 @@ pub struct Call<'a, T, O> {
     pub a: View2<'a, T>,
     pub b: View2<'a, T>,
     pub c: MatrixMut<'a, O>,
-    /// The finished sums of a long K, in row-major order. Only the scale and the epilogue are left.
+    /// The finished sums of a long K, or of the CPU's own code, in row-major order. Only the scale and the epilogue are left.
     pub sums: Option<View<'a, f64>>,
 }
 
@@ -205,7 +211,8 @@ pub fn run<T: GemmInput<f32>, O: Output>(
         (a, b, c)
     };
 
-    let is_split = a.columns() > split::MAX_K;
+    // The CPU's own code cannot call an epilogue, so there too the sums are finished by a kernel.
+    let is_split = a.columns() > split::MAX_K || options.variant.is_for_cpu(stream.device());
     let _scope = is_split.then(CallScope::enter);
     let (a, b, sums) = if is_split {
         let sums = split::sums(stream, [a, b], options)?;

@@ -18,6 +18,7 @@ mod custom;
 cfg_if! {
     if #[cfg(not(target_arch = "nvptx64"))] {
         mod attention;
+        mod cpu;
         mod gemm;
         mod pack;
         mod shipped;

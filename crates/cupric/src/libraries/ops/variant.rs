@@ -4,11 +4,13 @@ use crate::{Device, Error, ErrorKind, Result, Version};
 
 const HOPPER: Version = Version::new(9, 0);
 
-/// Which of an operation's kernels runs. The CPU device runs either.
+/// Which of an operation's kernels runs. The CPU device runs either if asked to, slowly, for tests.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Variant {
-    /// [`Hopper`](Self::Hopper) on a GPU that has it, and [`MmaSync`](Self::MmaSync) elsewhere.
+    /// [`Hopper`](Self::Hopper) on a GPU that has it, and [`MmaSync`](Self::MmaSync) on other GPUs. The
+    /// CPU device has fast code of its own, except for
+    /// [`custom_attention!`](crate::ops::custom_attention).
     #[default]
     Best,
     /// The kernel that uses TMA and `wgmma`, for compute capability 9.0 only.
@@ -19,6 +21,11 @@ pub enum Variant {
 }
 
 impl Variant {
+    /// Whether the CPU's own code runs, rather than a GPU's kernel.
+    pub(super) fn is_for_cpu(self, device: &Device) -> bool {
+        self == Self::Best && !device.is_gpu()
+    }
+
     /// Chooses the kernel for a device and elements of type `T`. The result is never `Best`.
     pub(super) fn on<T>(self, device: &Device) -> Result<Self> {
         let properties = device.properties();
