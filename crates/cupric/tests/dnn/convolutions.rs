@@ -7,7 +7,7 @@ use cupric::kernel::F16;
 use crate::cases::Case;
 use crate::reference::{ACTIVATIONS, Dense, Problem, activate};
 
-properties!(forward: 16, fused: 16, gradients: 16);
+properties!(forward: 16, fused: 16, gradients: 16, small_groups: 12);
 
 fn draw(case: &Case<'_>) -> Problem {
     let pair = |choices: &[usize]| [case.pick(choices), case.pick(choices)];
@@ -90,6 +90,34 @@ pub(crate) fn check_fused<T: Element>(
     case.expect("y", &y, &expected)
 }
 
+/// The CPU has code of its own for many small groups, and for wide planes with a group each.
+fn small_groups<T: Element>(case: &mut Case<'_>) -> Result<()> {
+    let pair = |choices: &[usize]| [case.pick(choices), case.pick(choices)];
+    let [groups, depth, filters, width] = case.pick(&[
+        [1, 1, 1, 70],
+        [3, 1, 1, 31],
+        [9, 1, 2, 28],
+        [127, 1, 1, 5],
+        [13, 2, 3, 6],
+        [8, 4, 1, 7],
+    ]);
+    let size = pair(&[1, 2, 3]);
+    let problem = case.note(Problem {
+        x: [2, groups * depth, 5, width],
+        w: [groups * filters, depth, size[0], size[1]],
+        stride: pair(&[1, 1, 2]),
+        padding: pair(&[0, 1, 3]),
+        dilation: pair(&[1, 1, 2]),
+    });
+    check_fused::<T>(
+        case,
+        problem,
+        pair(&[0, 1]).map(|has| has == 1),
+        case.choose(&ACTIVATIONS),
+    )?;
+    check_gradients::<T>(case, problem)
+}
+
 fn gradients<T: Element>(case: &mut Case<'_>) -> Result<()> {
     check_gradients::<T>(case, draw(case))
 }
@@ -116,6 +144,20 @@ tests! {
             problem.w[1] = 2;
             check_fused::<f32>(case, problem, [true; 2], Activation::Tanh)?;
             check_gradients::<f32>(case, problem)
+        })
+    }
+
+    fn large_depthwise_images_are_right(dnn) {
+        Case::run_packed(&dnn, |case| {
+            for (x, stride) in [([1, 2, 131, 129], 1), ([1, 2, 263, 257], 2), ([2, 9, 33, 31], 1)] {
+                let mut problem = Problem::plain(x, x[1], 3, stride);
+                problem.w[1] = 1;
+                check_fused::<f32>(case, problem, [true; 2], Activation::Relu)?;
+                if x[1] > 2 {
+                    check_gradients::<f32>(case, problem)?;
+                }
+            }
+            Ok(())
         })
     }
 

@@ -6,7 +6,7 @@ use super::job::DnnCall;
 use super::pointwise::apply_contiguous;
 use super::task::{Pass, Problem};
 use super::window::{Window, plane};
-use super::{Dnn, Element, Epilogue};
+use super::{Dnn, Element, Epilogue, Layout, cpu};
 use crate::library::{CallScope, Extents, continuing};
 use crate::memory::argument;
 use crate::{Error, IntoView, Result, Strided, StridedMut, ViewMut};
@@ -231,7 +231,11 @@ impl Dnn {
             return Ok(());
         }
 
-        let layout = job.layout(&axes);
+        let layout = if self.gpu.is_none() && cpu::suits_planes(pass, conv.window, &axes) {
+            Layout::ChannelsFirst
+        } else {
+            job.layout(&axes)
+        };
         let (order, fusion) = (layout.order(), epilogue.fusion());
         let [first, second] = inputs.map(|(name, view)| job.input(name, view, order));
         let (inputs, terms) = ([first?, second?], epilogue.stage(job, order)?);

@@ -82,7 +82,6 @@ mod tests {
     use super::Layout::{ChannelsFirst, ChannelsLast};
     use super::*;
 
-    /// Only a GPU chooses a layout: the CPU always uses NHWC.
     #[test]
     fn the_larger_views_choose_the_layout() {
         let view = |layout: Layout, shape| Axes {

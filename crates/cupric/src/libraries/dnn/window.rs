@@ -45,26 +45,61 @@ impl Window {
         Ok([0, 1].map(|axis| (padded[axis] - reach[axis]) / self.stride[axis] + 1))
     }
 
-    /// Yields the index of the input pixel under each element of the window at output position `place`, or
-    /// `None` in the padding. All are in row-major order, and `place` and the pixel indices run through the
-    /// whole batch.
+    /// The image of the batch that an output position is in, and its row and column there.
+    #[inline(always)]
+    fn corner(places: [usize; 2], place: usize) -> (usize, [usize; 2]) {
+        let (row, column) = (place / places[1], place % places[1]);
+        (row / places[0], [row % places[0], column])
+    }
+
+    /// The input's row or column under the window's row or column `tap`, at the output's row or column `at`.
+    /// `None` in the padding.
+    #[inline(always)]
+    fn source(&self, image: [usize; 2], axis: usize, at: usize, tap: usize) -> Option<usize> {
+        let padded = at * self.stride[axis] + tap * self.dilation[axis];
+        (padded.checked_sub(self.padding[axis])).filter(|at| *at < image[axis])
+    }
+
+    /// Yields the index of each input pixel under the window at output position `place`. All are in row-major
+    /// order, and `place` and the pixel indices run through the whole batch.
     #[inline]
     pub(super) fn pixels(
         &self,
         [image, size, places]: [[usize; 2]; 3],
         place: usize,
-    ) -> impl Iterator<Item = Option<usize>> {
-        let (row, column) = (place / places[1], place % places[1]);
-        let (entry, corner) = (row / places[0], [row % places[0], column]);
+    ) -> impl Iterator<Item = usize> {
+        let (entry, corner) = Self::corner(places, place);
         let along = move |axis: usize| {
-            (0..size[axis]).map(move |tap| {
-                let padded = corner[axis] * self.stride[axis] + tap * self.dilation[axis];
-                (padded.checked_sub(self.padding[axis])).filter(|at| *at < image[axis])
-            })
+            (0..size[axis]).filter_map(move |tap| self.source(image, axis, corner[axis], tap))
         };
         along(0).flat_map(move |row| {
-            along(1).map(move |column| Some((entry * image[0] + row?) * image[1] + column?))
+            along(1).map(move |column| (entry * image[0] + row) * image[1] + column)
         })
+    }
+
+    /// Calls `visit` with the index in the window of each of the [`pixels`](Self::pixels), and with the pixel.
+    /// These loops are several times faster than the iterator.
+    #[inline(always)]
+    pub(super) fn each_tap(
+        &self,
+        [image, size, places]: [[usize; 2]; 3],
+        place: usize,
+        mut visit: impl FnMut(usize, usize),
+    ) {
+        let (entry, corner) = Self::corner(places, place);
+        for down in 0..size[0] {
+            let Some(row) = self.source(image, 0, corner[0], down) else {
+                continue;
+            };
+            for across in 0..size[1] {
+                if let Some(column) = self.source(image, 1, corner[1], across) {
+                    visit(
+                        down * size[1] + across,
+                        (entry * image[0] + row) * image[1] + column,
+                    );
+                }
+            }
+        }
     }
 }
 

@@ -3,11 +3,12 @@
 
 use rayon::prelude::*;
 
-use super::gemm::{Matrix, multiply};
+use super::gemm::multiply;
 use crate::Result;
 use crate::dnn::task::Problem;
 use crate::dnn::window::{Window, plane};
-use crate::library::{element_count, zeros};
+use crate::libraries::cpu::{Matrix, vectorised};
+use crate::library::{Activation, activation, element_count, zeros};
 
 /// The most output positions in a block: enough to amortise the GEMM's packing of the filters, and few enough
 /// for the cache.
@@ -16,16 +17,55 @@ const MAX_PLACES: usize = 256;
 const MAX_BLOCKS: usize = 32;
 
 pub(super) struct Geometry {
-    window: Window,
+    pub(super) window: Window,
     /// The `[height, width]` of an image, a filter and a result.
-    planes: [[usize; 2]; 3],
-    groups: usize,
+    pub(super) planes: [[usize; 2]; 3],
+    pub(super) groups: usize,
     /// The channels of the images and of the result.
-    channels: [usize; 2],
+    pub(super) channels: [usize; 2],
     /// The channels of one group, in the images and in the result.
-    shares: [usize; 2],
+    pub(super) shares: [usize; 2],
     /// The number of elements in a patch, which is the K of the forward GEMM.
-    depth: usize,
+    pub(super) depth: usize,
+}
+
+/// What follows the sums of a forward pass.
+#[derive(Clone, Copy)]
+pub(super) struct Epilogue<'a> {
+    pub(super) bias: Option<&'a [f32]>,
+    pub(super) residual: Option<&'a [f32]>,
+    pub(super) activation: Activation,
+}
+
+impl Epilogue<'_> {
+    /// Finishes the sums of the places from `first` on.
+    pub(super) fn apply(self, first: usize, channels: usize, y: &mut [f32]) {
+        let add = |y: &mut [f32], terms: &[f32]| {
+            y.iter_mut().zip(terms).for_each(|(y, term)| *y += term);
+        };
+        if let Some(residual) = self.residual {
+            add(y, &residual[first * channels..]);
+        }
+        if let Some(bias) = self.bias {
+            y.chunks_exact_mut(channels).for_each(|y| add(y, bias));
+        }
+        vectorised(
+            #[inline(always)]
+            || match self.activation {
+                Activation::Identity => {}
+                Activation::Relu => activate(Activation::Relu, y),
+                other => activate(other, y),
+            },
+        );
+    }
+}
+
+/// A constant activation gets a loop of its own, which the compiler can vectorise.
+#[inline(always)]
+fn activate(activation: Activation, values: &mut [f32]) {
+    for value in values {
+        *value = activation::value(activation as u32, *value);
+    }
 }
 
 /// The block size that splits `places` evenly into blocks of at most [`MAX_PLACES`].
@@ -56,20 +96,17 @@ impl Geometry {
         zeros(element_count::<f32>(&[places, self.depth])?)
     }
 
-    /// Where a group's channels start in the images, for each element of the window at a place.
-    fn sources(&self, group: usize, place: usize) -> impl Iterator<Item = Option<usize>> {
-        let pixels = self.window.pixels(self.planes, place);
-        pixels.map(move |pixel| Some(pixel? * self.channels[0] + group * self.shares[0]))
-    }
-
     fn gather(&self, x: &[f32], group: usize, place: usize, patch: &mut [f32]) {
-        let parts = patch.chunks_exact_mut(self.shares[0]);
-        for (part, source) in parts.zip(self.sources(group, place)) {
-            match source {
-                Some(start) => part.copy_from_slice(&x[start..][..part.len()]),
-                None => part.fill(0.0),
+        let (len, mut filled) = (self.shares[0], 0);
+        self.window.each_tap(self.planes, place, |tap, pixel| {
+            if filled < tap * len {
+                patch[filled..tap * len].fill(0.0);
             }
-        }
+            let channels = &x[pixel * self.channels[0] + group * len..][..len];
+            patch[tap * len..][..len].copy_from_slice(channels);
+            filled = (tap + 1) * len;
+        });
+        patch[filled..].fill(0.0);
     }
 
     /// A group's filters, as rows.
@@ -81,10 +118,12 @@ impl Geometry {
         &self,
         x: &[f32],
         w: &[f32],
-        [bias, residual]: [Option<&[f32]>; 2],
-        function: u32,
+        epilogue: Epilogue<'_>,
         y: &mut [f32],
     ) -> Result<()> {
+        if self.has_small_groups() {
+            return self.forward_grouped(x, w, epilogue, y);
+        }
         let (channels, depth) = (self.channels[1], self.depth);
         let block = block_of(y.len() / channels);
         let blocks = y.par_chunks_mut(block * channels).enumerate();
@@ -104,18 +143,16 @@ impl Geometry {
                 for (y, sum) in y.iter_mut().zip(sums[place..].iter().step_by(places)) {
                     *y = *sum;
                 }
-                let residual = residual.map(|all| &all[(first + place) * channels..]);
-                for term in [residual, bias].into_iter().flatten() {
-                    y.iter_mut().zip(term).for_each(|(y, term)| *y += term);
-                }
-                y.iter_mut()
-                    .for_each(|y| *y = crate::library::activation::value(function, *y));
             }
+            epilogue.apply(first, channels, y);
             Ok(())
         })
     }
 
     pub(super) fn backward_data(&self, w: &[f32], dy: &[f32], dx: &mut [f32]) -> Result<()> {
+        if self.has_small_groups() {
+            return self.backward_data_grouped(w, dy, dx);
+        }
         let [pixels, _, places] = self.planes.map(|[height, width]| height * width);
         let (block, channels, depth) = (block_of(places), self.channels[1], self.depth);
         let images = dx.par_chunks_mut(pixels * self.channels[0]);
@@ -140,17 +177,18 @@ impl Geometry {
     }
 
     fn scatter(&self, patch: &[f32], group: usize, place: usize, dx: &mut [f32]) {
-        let parts = patch.chunks_exact(self.shares[0]);
-        for (part, source) in parts.zip(self.sources(group, place)) {
-            let targets = source.map_or(&mut [][..], |start| &mut dx[start..]);
-            targets
-                .iter_mut()
-                .zip(part)
-                .for_each(|(dx, term)| *dx += term);
-        }
+        let len = self.shares[0];
+        self.window.each_tap(self.planes, place, |tap, pixel| {
+            let channels = &mut dx[pixel * self.channels[0] + group * len..][..len];
+            let terms = channels.iter_mut().zip(&patch[tap * len..]);
+            terms.for_each(|(dx, term)| *dx += term);
+        });
     }
 
     pub(super) fn backward_filter(&self, x: &[f32], dy: &[f32], dw: &mut [f32]) -> Result<()> {
+        if self.has_small_groups() {
+            return self.backward_filter_grouped(x, dy, dw);
+        }
         let (channels, depth, cores) = (self.channels[1], self.depth, cores_for(self.groups));
         let block = block_of(dy.len() / channels);
         let groups = dw.par_chunks_mut(self.shares[1] * depth).enumerate();

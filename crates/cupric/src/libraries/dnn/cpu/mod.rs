@@ -1,14 +1,19 @@
-//! Convolutions and the gradient of pooling on the CPU, in `f32` and with the channels last. Narrow elements are widened first.
+//! Convolutions and the gradient of pooling on the CPU, in `f32`. Narrow elements are widened first.
+//! The channels are last, unless a convolution [`suits_planes`].
 
 mod convolution;
+mod depthwise;
 mod gemm;
+mod grouped;
 mod pooling;
 
 use std::borrow::Cow;
 
 use rayon::prelude::*;
 
-use self::convolution::Geometry;
+use self::convolution::{Epilogue, Geometry};
+pub(super) use self::depthwise::suits_planes;
+use super::Layout;
 use super::element::with_element;
 use super::task::{Pass, PoolGradient, Problem};
 use crate::kernel::Float;
@@ -76,9 +81,17 @@ pub(super) unsafe fn convolve(problem: Problem, call: &Call<'_>) -> Result<()> {
                 let terms = problem.fusion.operands();
                 let [bias, residual] = terms.map(|term| term.map(|at| all.read(at)).transpose());
                 let (bias, residual) = (bias?, residual?);
-                let terms = [bias.as_deref(), residual.as_deref()];
-                let function = problem.fusion.activation as u32;
-                geometry.forward(&all.read(0)?, &all.read(1)?, terms, function, output)
+                let epilogue = Epilogue {
+                    bias: bias.as_deref(),
+                    residual: residual.as_deref(),
+                    activation: problem.fusion.activation,
+                };
+                let (x, w) = (all.read(0)?, all.read(1)?);
+                if problem.layout == Layout::ChannelsFirst {
+                    geometry.forward_planes(&x, &w, epilogue, output);
+                    return Ok(());
+                }
+                geometry.forward(&x, &w, epilogue, output)
             }
             Pass::BackwardData => geometry.backward_data(&all.read(1)?, &all.read(2)?, output),
             Pass::BackwardFilter => geometry.backward_filter(&all.read(0)?, &all.read(2)?, output),

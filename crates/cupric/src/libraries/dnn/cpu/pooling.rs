@@ -20,7 +20,7 @@ impl Windows {
     fn starts(&self, place: usize) -> impl Iterator<Item = usize> {
         let (Pooling { size, window, .. }, [x, y]) = (&self.pooling, self.shapes);
         let pixels = window.pixels([plane(x), *size, plane(y)], place);
-        pixels.flatten().map(move |pixel| pixel * x[1])
+        pixels.map(move |pixel| pixel * x[1])
     }
 
     fn divisor(&self, place: usize) -> f32 {
