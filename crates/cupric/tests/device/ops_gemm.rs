@@ -149,14 +149,14 @@ fn awkward_sizes() -> Result<()> {
     Ok(())
 }
 
-/// The CPU takes up to 16 rows in panels of 2048, and more in tiles of 1024 and panels of 256.
+/// The CPU takes up to 32 rows in panels of 2048, and more in tiles of 1024 and panels of 256.
 #[test]
 fn sizes_that_span_the_cpus_tiles_and_panels() -> Result<()> {
     for size in [
         [3, 2100, 37],
         [16, 7, 2101],
         [2050, 2, 19],
-        [1030, 18, 259],
+        [1030, 34, 259],
         [150, 140, 530],
     ] {
         for layouts in [DIRECT, [Columns, Rows, Columns], [Stepped; 3]] {

@@ -6,7 +6,7 @@ use std::array::from_fn;
 use super::{LANES, Matrix, Narrow, Panel, reduce, vectorised};
 
 /// With more rows than this, packing pays.
-pub(super) const MAX_ROWS: usize = 16;
+pub(super) const MAX_ROWS: usize = 32;
 /// The rows or columns of the right matrix that are converted together.
 const LINES: usize = 4;
 /// With lines of up to this length, they all fit in the first-level cache.

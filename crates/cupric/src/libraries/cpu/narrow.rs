@@ -57,8 +57,8 @@ fn in_tiles<T: Narrow>(
     } else {
         (PANEL_K, MAX_SIDE)
     };
-    // Reading an element of `b` takes as long as several multiplications.
-    let work = (m.max(few_rows::MAX_ROWS).saturating_mul(n)).saturating_mul(k);
+    // Reading an element of `b` takes as long as about 16 multiplications.
+    let work = (m.max(16).saturating_mul(n)).saturating_mul(k);
     let cores = cores.min(work / WORK_PER_CORE).max(1);
     let [down, across] = tile_counts([m, n], max_side, cores);
     let tile = |[left, right, sums]: &mut [Panel; 3], index: usize| {

@@ -17,7 +17,7 @@ use crate::ops::attention::Call as AttentionCall;
 use crate::runtime::Mode;
 
 /// The limits on the rows of a block. Each block converts and packs all the keys that it sees.
-const MIN_ROWS: usize = 32;
+const MIN_ROWS: usize = 64;
 const MAX_ROWS: usize = 256;
 const BLOCK_KEYS: usize = 256;
 
