@@ -30,7 +30,7 @@ pub(crate) fn all() -> Result<()> {
         .envs(ptxas.clone()))?;
     if !has_gpu && libraries.is_some() {
         let mut tests = cargo(
-            "test --workspace --tests -- --ignored nvrtc:: curand:: ptxas_ tensor::cuda:: --skip on_gpu",
+            "test --workspace --tests -- --ignored nvrtc:: curand:: ptxas_ tensor::codegen:: --skip on_gpu",
         );
         run(tests.envs(libraries.clone()).envs(ptxas))?;
     }

@@ -19,6 +19,8 @@ const MAX_UNROLLED: usize = 16;
 /// more, since it waits for memory many times.
 const LOADED_BYTES: usize = 32;
 const LOOP_LOADED_BYTES: usize = 64;
+/// Limit on the terms that a thread has for its reductions at once, since they stay in registers.
+const MAX_TERM_BYTES: usize = 128;
 /// The most vectors of a row that a thread holds.
 const MAX_HELD: usize = 8;
 /// Limit on a held row's cost for each element times its passes, since all of them are unrolled.
@@ -177,7 +179,11 @@ fn passes(structure: &Structure, wanted: usize) -> usize {
     }
     let loads = moving(structure).filter(|(number, _)| *number < structure.loads());
     let bytes: usize = loads.map(|(_, operand)| operand.ty.size()).sum();
-    let passes = wanted / (bytes.max(1) * structure.vector());
+    let reductions = structure.steps.iter().filter(|step| step.op.is_reduction());
+    let terms: usize = reductions
+        .map(|step| structure.steps[step.argument(0)].ty.wide().size())
+        .sum();
+    let passes = (wanted / bytes.max(1)).min(MAX_TERM_BYTES / terms.max(1)) / structure.vector();
     (passes.clamp(1, MAX_UNROLLED / structure.vector())).next_power_of_two()
 }
 

@@ -37,8 +37,8 @@ pub(super) struct LaunchPlan {
 struct Signature {
     steps: Steps,
     anchor: Anchor,
-    /// The rank, the shape, the other counts, the outputs' steps, and each operand's type and strides.
-    numbers: SmallVec<[isize; 16]>,
+    /// The rank and other counts, the shape, the outputs' steps, and each operand's type and strides.
+    numbers: SmallVec<[isize; 20]>,
 }
 
 /// State shared by a stream's fused kernels.
@@ -63,13 +63,12 @@ impl Kernels {
             numbers: SmallVec::new(),
         };
         let (numbers, rank) = (&mut signature.numbers, group.shape.len());
-        numbers.push(rank as isize);
+        let (scalars, checks) = (group.scalars.len(), group.checks.len());
+        numbers.push((rank | group.outputs.len() << 8 | scalars << 16 | checks << 24) as isize);
         group
             .shape
             .iter()
             .for_each(|&len| numbers.push(len as isize));
-        let counts = [group.scalars.len(), group.checks.len(), group.outputs.len()];
-        numbers.push(counts.iter().fold(0, |all, count| all << 16 | count) as isize);
         (group.outputs.iter()).for_each(|output| numbers.push(output.step.into()));
         for load in group.places() {
             numbers.push(load.storage.as_ref().map_or(-1, |_| load.ty as isize));

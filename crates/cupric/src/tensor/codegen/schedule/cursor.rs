@@ -9,12 +9,12 @@ use crate::tensor::codegen::structure::{Reach, Word};
 /// The position of one of a thread's vectors.
 #[derive(Clone)]
 pub(super) struct Cursor {
-    /// For each operand, the address of the vector's first element.
+    /// For each operand, the address of the element `skipped` places before the vector's first.
     pub(super) addresses: Vec<Value>,
     /// `left - skipped` is the number of elements from the vector's first to the end of the axis.
     /// It is less than 1 if the vector is out of bounds.
     pub(super) left: Value,
-    /// How many elements this cursor lies past the first one with the same `left`.
+    /// A multiple of `len`. Cursors that differ only in this share their registers.
     pub(super) skipped: usize,
     /// The number of elements in the vector.
     pub(super) len: usize,
@@ -110,9 +110,9 @@ impl Scheduler<'_> {
 
     pub(super) fn address(&self, operand: usize, cursor: &Cursor, element: usize) -> Value {
         let first = cursor.addresses[operand];
-        match element {
+        match cursor.skipped + element {
             0 => first,
-            _ => self.moved(operand, first, self.structure.vector_axis(), element),
+            by => self.moved(operand, first, self.structure.vector_axis(), by),
         }
     }
 }

@@ -35,7 +35,8 @@ impl Scheduler<'_> {
             let moved = |pass: usize| {
                 let (cursor, arguments) = (&scope.cursors[pass], scope.arguments(step, pass, 0));
                 let mut addresses = cursor.addresses.clone();
-                addresses[operand] = self.indexed(step.ty, addresses[operand], &arguments);
+                addresses[operand] =
+                    self.indexed(step.ty, self.address(operand, cursor, 0), &arguments);
                 let left = ir.sub(cursor.left, cursor.skipped);
                 Cursor {
                     addresses,

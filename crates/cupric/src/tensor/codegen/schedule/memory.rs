@@ -256,14 +256,15 @@ impl Scheduler<'_> {
         let mut gaps = Vec::new();
         for run in runs {
             let (first, second) = (run.slots[0], run.slots[1]);
-            // A cursor that skips from an earlier one has that one's alignment.
+            // Skipping whole vectors keeps the alignment.
+            let start = |slot: Slot| cursors[slot.pass].addresses[operands[slot.position]];
             if first.pass > 0 && cursors[first.pass].skipped > 0 {
                 continue;
             }
             // The runs of a transposed operand lie a stride apart.
             let stride = Word::Stride(operands[first.position], self.structure.vector_axis());
             let aligned = match first.element {
-                0 => run.address,
+                0 => start(first),
                 1 => self.word(stride),
                 _ => continue,
             };
@@ -271,8 +272,7 @@ impl Scheduler<'_> {
             faults = ir.or(faults, ir.and(low, run.access_bytes(width) - 1));
             // A launch plan is reused whatever the operands' offsets are.
             if first.position != second.position {
-                let next = cursors[first.pass].addresses[operands[second.position]];
-                gaps.push(ir.ne(ir.sub(next, run.address), run.ty.size()));
+                gaps.push(ir.ne(ir.sub(start(second), start(first)), run.ty.size()));
             }
         }
         // In a tile, a transposed run spans all passes, so an empty pass also counts as partial.

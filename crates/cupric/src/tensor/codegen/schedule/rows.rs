@@ -240,13 +240,9 @@ impl Scheduler<'_> {
             index,
             exists,
         );
-        Scope::new((0..structure.passes()).map(|pass| {
-            let skipped = pass * usize::from(row.form.pitch) * structure.vector();
-            Cursor {
-                addresses: self.advance(&first.addresses, axis, skipped),
-                skipped,
-                ..first
-            }
+        Scope::new((0..structure.passes()).map(|pass| Cursor {
+            skipped: pass * usize::from(row.form.pitch) * structure.vector(),
+            ..first.clone()
         }))
     }
 
