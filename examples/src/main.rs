@@ -98,6 +98,9 @@ fn run_all(names: &[&str], data: &Path) -> io::Result<bool> {
         if let Some(photo) = photo {
             example.args([data.join(photo), scratch.path().join("out.png")]);
         }
+        if name == "spectrogram" {
+            example.arg(scratch.path().join("out.png"));
+        }
         if name == "classify" {
             example.args(["chelsea.png", "rocket.jpg"].map(|photo| data.join(photo)));
         }

@@ -16,6 +16,7 @@ mod file_limits;
 mod file_replacement;
 mod file_sets;
 mod files;
+mod fourier;
 mod fusion;
 mod graphs;
 mod indexing;

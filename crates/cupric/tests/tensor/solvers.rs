@@ -3,7 +3,7 @@
 use cupric::solver::{CUSOLVER, Extent};
 use cupric::sparse::{CUSPARSE, Coo, Csr, Sparse};
 use cupric::tensor::Floating;
-use cupric::{ErrorKind, Graph, Real, Result, Tensor};
+use cupric::{Complex64, ErrorKind, Graph, Real, Result, Tensor};
 use ndarray::{ArrayD, Dimension};
 
 use crate::layers::{at, batched, lacks, random};
@@ -200,6 +200,13 @@ fn determinants<T: Model + Floating + Real>() -> Result<()> {
         "{found:?}"
     );
 
+    let ends = vector(&case.stream, &[f64::INFINITY, 1.0])
+        .cast::<T>()
+        .outer(&vector(&case.stream, &[T::of(1.0); 2]));
+    assert!(ends.determinant()?.is_nan().item()?);
+    let huge = Tensor::eye(&case.stream, 3)? * T::of(-<T as cupric::kernel::Float>::MAX.real());
+    assert_eq!(huge.determinant()?.item()?.real(), f64::NEG_INFINITY);
+
     // The first two pivots multiply to more than the type holds.
     let big = <T as cupric::kernel::Float>::MAX.real().powf(0.75);
     let scales = vector(&case.stream, &[big, big, 1.0 / big, -2.0 / big]).cast::<T>();
@@ -212,6 +219,57 @@ fn determinants<T: Model + Floating + Real>() -> Result<()> {
     case.stream.synchronize()
 }
 for_types!(determinants: f32 f64);
+
+#[test]
+fn complex_matrices_are_factored() -> Result<()> {
+    if lacks(|| CUSOLVER.is_available()) {
+        return Ok(());
+    }
+    let mut case = Case::new(36);
+    let a = Tensor::complex(
+        &regular::<f64>(&mut case, &[2], 3)?,
+        random(&mut case, &[2], &[3, 3]).0,
+    );
+    let product = |a: &Tensor<Complex64>, b: &Tensor<Complex64>| {
+        (a.unsqueeze(-1) * b.unsqueeze(-3)).sum_over(-2)
+    };
+    let (adjoint, identity) = (
+        |a: &Tensor<Complex64>| a.t().conj(),
+        Tensor::eye(&case.stream, 3)?,
+    );
+    let gram = product(&a, &adjoint(&a));
+    let ((q, r), (u, s, vh), (w, v), l) = (
+        a.qr()?,
+        a.svd(Extent::Thin)?,
+        gram.eigh()?,
+        gram.cholesky()?,
+    );
+    let rule_of_sarrus = |all: &[Complex64]| {
+        let term =
+            |j: usize, step: usize| all[j] * all[3 + (j + step) % 3] * all[6 + (j + 2 * step) % 3];
+        (0..3).map(|j| term(j, 1) - term(j, 2)).sum::<Complex64>()
+    };
+    let determinants = Vec::from_iter(a.to_vec()?.chunks(9).map(rule_of_sarrus));
+    for (found, expected) in [
+        (product(&a, &a.inverse()?), &identity),
+        (product(&a, &a.solve(&gram)?), &gram),
+        (product(&q, &r), &a),
+        (product(&(u * s.unsqueeze(-2).cast::<Complex64>()), &vh), &a),
+        (
+            product(&(&v * w.unsqueeze(-2).cast::<Complex64>()), &adjoint(&v)),
+            &gram,
+        ),
+        (product(&l, &adjoint(&l)), &gram),
+        (Tensor::einsum("bij,bkj->bik", &[&a, &a.conj()])?, &gram),
+        (
+            a.determinant()?,
+            &Tensor::from_slice(&case.stream, &determinants, [2])?,
+        ),
+    ] {
+        assert!((found - expected).abs().max().item()? < 1e-10);
+    }
+    Ok(())
+}
 
 #[test]
 fn empty_matrices_and_batches_keep_their_shapes() -> Result<()> {

@@ -10,7 +10,7 @@ use ndarray::{ArrayD, Axis};
 use crate::model::{Case, Model, close, same};
 use crate::rearranging::blames;
 use crate::support::stream;
-use crate::{for_types, vector};
+use crate::{for_types, kernels, vector};
 
 const INFINITY: f64 = f64::INFINITY;
 
@@ -115,6 +115,15 @@ fn norms_at_any_scale<T: Model + Floating>() -> Result<()> {
     Ok(())
 }
 for_types!(norms_at_any_scale: F16 Bf16 f32 f64);
+
+#[test]
+#[ignore = "needs a GPU"]
+fn rms_norm_is_one_kernel() -> Result<()> {
+    let mut case = Case::new(15);
+    let [x, weight] = [&[3, 300][..], &[300]].map(|shape| case.packed(shape, F16::draw).0);
+    assert_eq!(kernels(|| x.rms_norm(&weight, 1e-5).eval().map(drop))?, 1);
+    Ok(())
+}
 
 fn special_values<T: Model + Floating>() -> Result<()> {
     let (stream, nan, big) = (stream(), f64::NAN, T::MAX.real());

@@ -4,6 +4,8 @@
 mod attention;
 #[cfg(feature = "dnn")]
 mod dnn;
+#[cfg(feature = "fft")]
+mod fft;
 mod handles;
 mod linear;
 #[cfg(feature = "solver")]

@@ -6,8 +6,8 @@ use crate::library::continuing;
 use crate::solver::{Extent, Solver, Triangle};
 use crate::tensor::composite::composite;
 use crate::tensor::layout::common_shape;
-use crate::tensor::{Floating, Storable, Tensor};
-use crate::{Error, Matrix, MatrixMut, Real, Result, Scalar, Stream, Vector};
+use crate::tensor::{Arithmetic, Storable, Tensor};
+use crate::{Complex64, Error, Matrix, MatrixMut, Real, Result, Scalar, Stream, Vector};
 
 impl<T: Scalar + Storable<Stored = T>> Tensor<T> {
     /// Solves `self @ x = b` by LU. As in NumPy, `b` is a vector if it has one axis, and otherwise
@@ -209,7 +209,7 @@ impl<T: Scalar<Real = R> + Storable<Stored = T>, R: Real + Storable<Stored = R>>
     }
 }
 
-impl<T: Floating + Real> Tensor<T> {
+impl<T: Scalar + Arithmetic> Tensor<T> {
     /// The determinant of each matrix, by LU. It is 0 if a pivot is, and a NaN if an element is not
     /// finite. As in NumPy, the pivots' logarithms are summed, so no partial product overflows.
     ///
@@ -223,24 +223,30 @@ impl<T: Floating + Real> Tensor<T> {
                 return Self::ones(self.stream()?, batch);
             }
             // The solver refuses a matrix that is not finite.
-            let is_finite = self.is_finite();
-            let finite = is_finite.select(self, <T as Scalar>::ZERO);
+            let is_finite = (self * T::ZERO).equal(T::ZERO);
+            let finite = is_finite.select(self, T::ZERO);
             let (mut pivots, mut swaps) =
                 (Batch::<T>::new(self, [1, n])?, Batch::new(self, [1, n])?);
             finite.for_each_matrix(|solver, at, a| {
                 solver.pivots(a, pivots.matrix(at)?.row(0)?, swaps.matrix(at)?.row(0)?)
             })?;
-            let (pivots, axes) = (pivots.into_matrices()?.cast::<f64>(), [-2, -1]);
+            let (pivots, axes) = (pivots.into_matrices()?.cast::<Complex64>(), [-2, -1]);
             let is_swapped = swaps.into_matrices()?.not_equal(self.counting(n)? + 1);
-            let is_negative = ((is_swapped ^ pivots.less(0.0)).sum_over(axes) & 1).equal(1);
-            let size = pivots.abs().ln().sum_over(axes).exp();
-            let signed = is_negative.select(-&size, &size);
-            let product = pivots.equal(0.0).any_over(axes).select(0.0, signed);
-            is_finite
+            // Negative pivots are counted, so that the angles of real ones are exactly 0.
+            let (sizes, is_negative) = (pivots.abs(), pivots.real().less(0.0));
+            let angle = is_negative
+                .select::<Complex64>(-&pivots, &pivots)
+                .angle()
+                .sum_over(axes);
+            let is_odd = ((is_swapped ^ is_negative).sum_over(axes) & 1).equal(1);
+            let size = sizes.ln().sum_over(axes).exp();
+            let signed = is_odd.select(-&size, &size);
+            let product = Tensor::complex(&(angle.cos() * &signed), angle.sin() * &signed);
+            let product = (sizes.equal(0.0).any_over(axes)).select(T::ZERO, product.cast());
+            (is_finite
                 .all_over(axes)
-                .select(product, f64::NAN)
-                .cast()
-                .checked()
+                .select(product, self.scalar::<T>(f64::NAN)?))
+            .checked()
         })
     }
 }
