@@ -194,10 +194,13 @@ impl<T: Storable> Tensor<T> {
     ///
     /// # Safety
     /// The other library's accesses must be ordered with cupric's. When that library writes, no
-    /// other tensor may share the memory or have pending operations that read it.
+    /// other tensor may share the memory or have pending operations that read it. Those are only
+    /// element-wise operations and views: on shared memory, all others are queued when they are called.
     #[track_caller]
     pub unsafe fn share_dlpack(&mut self) -> Result<DlPack> {
-        with_call_site("share_dlpack", export(self.value_mut()?))
+        let value = self.value_mut()?;
+        let shared = export(value).and_then(|shared| value.mark_foreign().map(|()| shared));
+        with_call_site("share_dlpack", shared)
     }
 
     /// Imports another library's tensor without a copy, with the contents it has after the work
@@ -235,7 +238,7 @@ impl<T: Storable> Tensor<T> {
             let buffer =
                 unsafe { stream.adopt_raw(first.wrapping_offset(-layout.offset), len, tensor) }?;
             let storage = Some(Storage::new(stream_state, buffer, flags & READ_ONLY == 0));
-            Ok(Value::keeping(
+            let value = Value::keeping(
                 stream_state,
                 shape,
                 Load {
@@ -243,7 +246,8 @@ impl<T: Storable> Tensor<T> {
                     ty: T::DTYPE,
                     layout,
                 },
-            ))
+            );
+            value.mark_foreign().map(|()| value)
         })
     }
 }

@@ -24,7 +24,7 @@ impl<T: Storable> Tensor<T> {
         {
             Ok(parts) => Self::of(with_call_site(
                 "concatenate",
-                Value::concatenate(&parts, axis),
+                Value::concatenate(&parts, axis).and_then(Value::settled),
             )),
             Err(error) => Self::of(Err(error)),
         }
@@ -39,7 +39,7 @@ impl<T: Storable> Tensor<T> {
             .map(|part| part.borrow().value())
             .collect::<Result<Vec<_>>>()
         {
-            Ok(parts) => Self::of(with_call_site("stack", Value::stack(&parts, axis))),
+            Ok(parts) => Self::of(with_call_site("stack", Value::stack(&parts, axis).and_then(Value::settled))),
             Err(error) => Self::of(Err(error)),
         }
     }
@@ -99,7 +99,7 @@ impl<T: Storable> Tensor<T> {
         let caller = Caller::of(name);
         match self.value().and(indices.value()) {
             Ok(indices) => self.derive(name, |value| {
-                work(value, &value.indices_for(indices)?, caller)
+                work(value, &value.indices_for(indices)?, caller)?.settled()
             }),
             Err(error) => Self::of(Err(error)),
         }

@@ -9,14 +9,14 @@ impl<T: Floating> Tensor<T> {
     #[must_use]
     #[track_caller]
     pub fn softmax(&self, axis: impl Position) -> Self {
-        self.derive("softmax", |value| value.softmax(axis))
+        self.derive("softmax", |value| value.softmax(axis)?.settled())
     }
 
     /// The logarithm of [`softmax`](Self::softmax), accurate even where the softmax is tiny.
     #[must_use]
     #[track_caller]
     pub fn log_softmax(&self, axis: impl Position) -> Self {
-        self.derive("log_softmax", |value| value.log_softmax(axis))
+        self.derive("log_softmax", |value| value.log_softmax(axis)?.settled())
     }
 
     /// `(x - mean) / sqrt(variance + epsilon) * weight + bias`, with the mean and the variance taken along
@@ -34,7 +34,7 @@ impl<T: Floating> Tensor<T> {
                         "`epsilon` is {epsilon}, but must be at least 0"
                     )));
                 }
-                value.layer_norm([weight, bias], epsilon)
+                value.layer_norm([weight, bias], epsilon)?.settled()
             },
         )
     }

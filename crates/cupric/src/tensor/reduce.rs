@@ -13,14 +13,14 @@ macro_rules! reductions {
         #[track_caller]
         pub fn $name(&self $(, $extra: $kind)?) -> Tensor<$result> {
             let $axes = AxisSet::ALL;
-            self.derive(stringify!($name), |$value| $body)
+            self.derive(stringify!($name), |$value| $body?.settled())
         }
 
         #[doc = concat!("[`", stringify!($name), "`](Self::", stringify!($name), ") along some axes.")]
         #[must_use]
         #[track_caller]
         pub fn $over(&self, axes: impl Axes $(, $extra: $kind)?) -> Tensor<$result> {
-            self.derive(stringify!($over), |$value| AxisSet::of(axes, $value.shape()).and_then(|$axes| $body))
+            self.derive(stringify!($over), |$value| AxisSet::of(axes, $value.shape()).and_then(|$axes| $body?.settled()))
         }
     )+};
 }

@@ -272,3 +272,23 @@ fn pytorch_shares_memory_in_both_directions() -> Result<()> {
         Ok(())
     })
 }
+
+#[test]
+fn a_reduction_of_shared_memory_does_not_see_a_later_foreign_write() -> Result<()> {
+    let stream = stream();
+    let mut ours = vector(&stream, &[1.0f32, 3.0]);
+    // SAFETY: the two are used on one stream, and no element-wise work is pending at a write.
+    let mut theirs = unsafe { Tensor::<f32>::from_dlpack(&stream, ours.share_dlpack()?) }?;
+    let first = vector(&stream, &[0]);
+    let results = |x: &Tensor<f32>| {
+        let joined = Tensor::stack(&[x, x], 0).at(0, 1);
+        [(x * 2.0).sum(), x.take(0, &first), x.layer_norm(1.0, 0.0, 0.0), joined]
+    };
+    let before = results(&ours);
+    theirs.assign(5.0)?;
+    let after = results(&theirs);
+    ours.assign(7.0)?;
+    let read = |all: [Tensor<f32>; 4]| all.map(|x| x.flatten().at(0, 0).item().unwrap());
+    assert_eq!([read(before), read(after)], [[8.0, 1.0, -1.0, 1.0], [20.0, 5.0, 0.0, 5.0]]);
+    Ok(())
+}

@@ -1,5 +1,7 @@
 //! What a node computes.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use smallvec::SmallVec;
 
 use super::{Input, Source};
@@ -61,6 +63,8 @@ pub(in crate::tensor) struct Summary {
     /// The axes along which the node's elements can differ.
     pub(in crate::tensor) varies: AxisSet,
     pub(in crate::tensor) has_checks: bool,
+    /// Whether some of the storage is [foreign](crate::tensor::storage::Storage::is_foreign).
+    pub(in crate::tensor) reads_foreign: bool,
 }
 
 impl Summary {
@@ -81,6 +85,7 @@ impl Summary {
             longest_load: 0,
             varies: AxisSet::NONE,
             has_checks: matches!(operation, Operation::Check(..)),
+            reads_foreign: false,
         };
         // A layout with a stride along each axis where some input varies.
         let mut varying = Layout::default();
@@ -96,6 +101,7 @@ impl Summary {
                         _ => whole / load.ty.size(),
                     };
                     summary.longest_load = summary.longest_load.max(read);
+                    summary.reads_foreign |= load.storage.as_ref().is_some_and(|own| own.is_foreign.load(Relaxed));
                     load.layout
                 }
                 Input::Edge(edge) => {
@@ -133,6 +139,7 @@ impl Summary {
         self.add_storages(&input.storages);
         self.longest_load = self.longest_load.max(input.longest_load);
         self.has_checks |= input.has_checks;
+        self.reads_foreign |= input.reads_foreign;
         Layout::packed(&input.varies.only(shape))
     }
 

@@ -46,6 +46,8 @@ pub(super) struct Storage {
     /// The memory. A value that has lent it to a caller holds a reference too.
     pub(super) block: Arc<Block>,
     pub(super) is_writable: bool,
+    /// Whether another library has the memory too, and can write it without notice.
+    pub(super) is_foreign: AtomicBool,
     users: Mutex<Users>,
     /// The bytes that copies of the readers would take. Tracked only if the storage [is
     /// large](Self::is_large).
@@ -102,6 +104,7 @@ impl Storage {
                 is_given_up: AtomicBool::new(false),
             }),
             is_writable,
+            is_foreign: AtomicBool::new(false),
             users: Mutex::default(),
             needed_bytes: AtomicUsize::new(0),
         });

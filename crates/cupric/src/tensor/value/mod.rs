@@ -263,6 +263,15 @@ impl Value {
         self.0.computed()
     }
 
+    /// Computes the value now if it reads memory that another library can write. Only element-wise
+    /// work and views may stay pending on that.
+    pub(super) fn settled(self) -> Result<Self> {
+        if self.0.summarised(|summary| summary.reads_foreign) {
+            self.place()?;
+        }
+        Ok(self)
+    }
+
     /// Computes values of one stream. Those of the same shape share kernels.
     pub(super) fn evaluate_together(values: &[&Self]) -> Result<()> {
         values.iter().try_for_each(|value| value.anchor())?;

@@ -1,6 +1,7 @@
 //! Writing a value in place, and lending its memory, without changing any other value.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::thread;
 
 use super::Value;
@@ -105,6 +106,13 @@ impl Value {
                 thread::yield_now();
             }
         }
+    }
+
+    /// Records that another library has the value's memory too.
+    pub(in crate::tensor) fn mark_foreign(&self) -> Result<()> {
+        let place = self.place()?;
+        place.storage().is_foreign.store(true, Ordering::Relaxed);
+        Ok(())
     }
 
     /// Like [`lend`](Self::lend), for a caller that writes.
