@@ -26,6 +26,7 @@ mod rand;
 mod resnet;
 mod tensor;
 mod tensor_cores;
+mod wide;
 
 use std::process::ExitCode;
 
@@ -228,13 +229,16 @@ fn main() -> Result<ExitCode> {
 
 /// The rows that start with any of the prefixes. With no prefix, all but the further rows.
 fn select(prefixes: &[String]) -> Result<Vec<&'static Row>> {
-    let usual = [ROWS, drafts::GPU_ROWS, drafts::SUMMARIES]
+    let usual = [ROWS, drafts::GPU_ROWS, drafts::SUMMARIES, wide::ROWS]
         .into_iter()
         .flatten();
     if prefixes.iter().all(String::is_empty) {
         return Ok(usual.collect());
     }
-    let all = usual.chain(FURTHER_ROWS).chain(drafts::CPU_ROWS);
+    let all = usual
+        .chain(FURTHER_ROWS)
+        .chain(drafts::CPU_ROWS)
+        .chain(wide::FURTHER_ROWS);
     let names: Vec<_> = all.clone().map(|row| row.name).collect();
     for prefix in prefixes {
         if !names.iter().any(|name| name.starts_with(prefix)) {

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use cupric::Stream;
 use rayon::prelude::*;
 
@@ -19,6 +19,26 @@ impl Times {
     pub(crate) fn speedup(self) -> f64 {
         self.peer.div_duration_f64(self.ours)
     }
+}
+
+/// Each side's geometric mean.
+pub(crate) fn geometric_mean(all: &[Times]) -> Times {
+    let mean = |side: fn(&Times) -> Duration| {
+        let sum: f64 = all.iter().map(|times| side(times).as_secs_f64().ln()).sum();
+        Duration::from_secs_f64((sum / all.len() as f64).exp())
+    };
+    Times {
+        ours: mean(|times| times.ours),
+        peer: mean(|times| times.peer),
+    }
+}
+
+/// The times with the least speed-up.
+pub(crate) fn worst(all: &[Times]) -> Result<Times> {
+    let worst = all
+        .iter()
+        .min_by(|a, b| a.speedup().total_cmp(&b.speedup()));
+    worst.copied().context("nothing was timed")
 }
 
 /// Times both sides in alternation. Each goes first in half of the rounds, so that clock drift

@@ -51,10 +51,20 @@ impl Python {
 
     /// The peer's time for one run.
     pub(crate) fn time(&mut self) -> Result<Duration> {
+        self.time_for("")
+    }
+
+    /// The time with which the peer answers a line.
+    pub(crate) fn time_for(&mut self, line: &str) -> Result<Duration> {
+        Ok(Duration::try_from_secs_f64(self.ask(line)?.parse()?)?)
+    }
+
+    /// Sends a line, and returns the one with which the peer answers.
+    pub(crate) fn ask(&mut self, line: &str) -> Result<String> {
         let lacking = format!("the peer needs {}", self.needs);
-        writeln!(self.child.stdin.as_mut().context("no pipe")?).context(lacking.clone())?;
-        let seconds = self.answers.next().context(lacking)??;
-        Ok(Duration::try_from_secs_f64(seconds.parse()?)?)
+        writeln!(self.child.stdin.as_mut().context("no pipe")?, "{line}")
+            .context(lacking.clone())?;
+        Ok(self.answers.next().context(lacking)??)
     }
 
     /// The path of a file in the peer's folder.

@@ -56,13 +56,12 @@ mod srad;
 mod stencil3d;
 
 use std::sync::OnceLock;
-use std::time::Duration;
 
 use anyhow::{Context, Result};
 use cupric::Device;
 
 use self::harness::Harness;
-use crate::measure::{Times, random};
+use crate::measure::{Times, geometric_mean, random, worst};
 use crate::{Row, on_cpu, on_gpu};
 
 const CUDA_CPP: &str = "the same first draft in CUDA C++, nvcc -O3";
@@ -105,11 +104,13 @@ rows! {
 
 pub(crate) const SUMMARIES: &[Row] = &[
     on_gpu("draft.all", CUDA_CPP, |device| {
-        geometric_mean(GPU_ROWS, device)
+        Ok(geometric_mean(&each(GPU_ROWS, device)?))
     }),
-    on_gpu("draft.worst", CUDA_CPP, worst),
+    on_gpu("draft.worst", CUDA_CPP, |device| {
+        worst(&each(GPU_ROWS, device)?)
+    }),
     on_cpu("draft.cpu", RAYON, |device| {
-        geometric_mean(CPU_ROWS, device)
+        Ok(geometric_mean(&each(CPU_ROWS, device)?))
     }),
 ];
 
@@ -117,28 +118,6 @@ fn each(rows: &[Row], device: &Device) -> Result<Vec<Times>> {
     rows.iter()
         .map(|row| (row.run)(device).context(row.name))
         .collect()
-}
-
-fn geometric_mean(rows: &[Row], device: &Device) -> Result<Times> {
-    let each = each(rows, device)?;
-    let mean = |side: fn(&Times) -> Duration| {
-        let sum: f64 = each
-            .iter()
-            .map(|times| side(times).as_secs_f64().ln())
-            .sum();
-        Duration::from_secs_f64((sum / each.len() as f64).exp())
-    };
-    Ok(Times {
-        ours: mean(|times| times.ours),
-        peer: mean(|times| times.peer),
-    })
-}
-
-fn worst(device: &Device) -> Result<Times> {
-    let worst = each(GPU_ROWS, device)?
-        .into_iter()
-        .min_by(|a, b| a.speedup().total_cmp(&b.speedup()));
-    worst.context("there are no drafts")
 }
 
 /// A graph in CSR form, with 1 to 11 edges from each node to random others.
