@@ -213,7 +213,7 @@ pub(super) mod images {
     use cupric::Tensor;
     use cupric::image::Imaging;
 
-    use super::super::{Case, Draw, Family};
+    use crate::wide::Draw;
 
     const NDIMAGE: &str = "import cupy; from cupyx.scipy import ndimage; a = cupy.asarray(a)";
 

@@ -7,10 +7,10 @@
 /// Defines families. Each draws `T` from its types, and then its inputs and its work from `d`.
 macro_rules! families {
     ($($name:literal: [$($ty:ty),+] |$d:ident| $body:expr;)+) => {
-        pub(super) const FAMILIES: &[super::Family] = &[$(super::Family {
+        pub(in crate::wide) const FAMILIES: &[crate::wide::Family] = &[$(crate::wide::Family {
             name: $name,
             draw: |$d| {
-                let types: &[fn(&mut super::Draw) -> anyhow::Result<super::Case>] = &[$(|$d| {
+                let types: &[fn(&mut crate::wide::Draw) -> anyhow::Result<crate::wide::Case>] = &[$(|$d| {
                     #[allow(dead_code, reason = "some families have one type")]
                     type T = $ty;
                     $body

@@ -17,9 +17,7 @@ pub(crate) struct LibraryCall {
     /// The address and the size of each access.
     pub(crate) places: SmallVec<[(u64, usize); 6]>,
     pub(crate) has_async_errors: bool,
-    /// Whether the call waits for other streams. On the CPU it then runs on its stream's thread,
-    /// where it holds up no other stream's work.
-    pub(crate) waits: bool,
+    pub(crate) kind: CallKind,
     pub(crate) error_target: Option<(Arc<ErrorSlot>, u64)>,
 }
 
@@ -60,4 +58,18 @@ impl Call<'_> {
         // SAFETY: the caller's promise.
         unsafe { std::slice::from_raw_parts_mut(self.pointer(access), len) }
     }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+#[allow(dead_code, reason = "the libraries are optional")]
+pub(crate) enum CallKind {
+    Plain,
+    /// It can report an asynchronous error on a GPU too.
+    WithStatus,
+    /// It waits for other streams. On the CPU it runs on its stream's thread, where it holds up no
+    /// other stream's work.
+    Waiting,
+    /// It needs one core for a short time. On the CPU it runs on its stream's thread, since waking
+    /// the pool would take longer.
+    Brief,
 }

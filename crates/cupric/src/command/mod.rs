@@ -32,7 +32,7 @@ pub(crate) use self::kernel::{KERNEL_NUMBER_BITS, MAX_STACK_BYTES, parse_once};
 pub(crate) use self::launch::{
     Arguments, Code, Entries, ForeignLaunch, KernelLaunch, Start, set_error_slot, word_at,
 };
-pub(crate) use self::library_call::{Call, CallFunction, LibraryCall};
+pub(crate) use self::library_call::{Call, CallFunction, CallKind, LibraryCall};
 pub use self::memory::MemoryKind;
 pub(crate) use self::memory::{ALIGNMENT, byte_size, out_of_memory, overlap, shortage};
 pub(crate) use self::panic::{GpuRecord, Panic, first_panic, panic_message, shown, stack_overflow};

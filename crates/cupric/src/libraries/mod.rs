@@ -13,7 +13,7 @@ cfg_if! {
         #[cfg(feature = "blas")]
         pub mod blas;
         #[cfg(any(feature = "blas", feature = "dnn", feature = "ops"))]
-        mod cpu;
+        pub(crate) mod cpu;
         #[cfg(feature = "dnn")]
         pub mod dnn;
         #[cfg(feature = "fft")]

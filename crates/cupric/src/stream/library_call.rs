@@ -2,16 +2,9 @@
 
 use std::sync::Arc;
 
-use crate::command::{Call, CallFunction, Command, LibraryCall};
+use crate::command::{Call, CallFunction, CallKind, Command, LibraryCall};
 use crate::runtime::{Access, Mode};
 use crate::{Error, Result, Stream};
-
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum CallKind {
-    Plain,
-    WithStatus,
-    Waiting,
-}
 
 impl Stream {
     /// Queues a function that works on the memory in `accesses`. It must take every address from
@@ -72,7 +65,7 @@ impl Stream {
             function,
             places: accesses.iter().map(place).collect(),
             has_async_errors: kind == CallKind::WithStatus || !self.device().is_gpu(),
-            waits: kind == CallKind::Waiting,
+            kind,
             error_target: None,
         });
         // SAFETY: the caller's promise.

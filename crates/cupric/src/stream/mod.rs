@@ -12,8 +12,6 @@ use cupric_sys::driver::CUstream;
 
 pub use self::event::Event;
 pub use self::future::Pending;
-#[cfg(feature = "library")]
-pub(crate) use self::library_call::CallKind;
 use crate::backend::Engine;
 use crate::process::Deferred;
 use crate::runtime::{Checkpoint, Queue};

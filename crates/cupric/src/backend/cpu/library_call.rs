@@ -3,7 +3,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use super::Cores;
-use crate::command::{Call, LibraryCall, panic_message};
+use crate::command::{Call, CallKind, LibraryCall, panic_message};
 use crate::{Error, ErrorKind};
 
 impl LibraryCall {
@@ -17,10 +17,10 @@ impl LibraryCall {
             })
         };
         let outcome = catch_unwind(AssertUnwindSafe(|| {
-            if self.waits {
-                cores.streams.block_in_place(call)
-            } else {
-                cores.install(call)?
+            match self.kind {
+                CallKind::Waiting => cores.streams.block_in_place(call),
+                CallKind::Brief => call(),
+                CallKind::Plain | CallKind::WithStatus => cores.install(call)?,
             }
         }));
         let outcome = outcome.unwrap_or_else(|payload| {

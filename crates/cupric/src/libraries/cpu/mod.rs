@@ -23,7 +23,7 @@ pub(super) const LANES: usize = 16;
 
 /// Runs `work` with the widest vectors that the processor has. `work` must be inlined to benefit.
 #[inline(always)]
-pub(super) fn vectorised<R>(work: impl FnOnce() -> R) -> R {
+pub(crate) fn vectorised<R>(work: impl FnOnce() -> R) -> R {
     #[cfg(target_arch = "x86_64")]
     {
         #[target_feature(enable = "avx512f")]

@@ -95,7 +95,7 @@ pub(crate) use crate::runtime::CallScope;
 use crate::runtime::capture;
 pub(crate) use crate::runtime::continuing;
 pub(crate) use crate::runtime::{Access, Mode};
-use crate::stream::CallKind;
+use crate::command::CallKind;
 use crate::{Error, ErrorKind, Result, Stream};
 
 /// Allocates zeroed host memory. Returns an error where `vec!` would abort.

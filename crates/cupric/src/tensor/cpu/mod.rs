@@ -8,13 +8,15 @@ mod schedule;
 mod totals;
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use rayon::prelude::*;
 
 use self::machine::Machine;
 use self::memory::Memory;
 use super::plan::{Anchor, Group, LoopPlan, count};
-use crate::library::Call;
+use crate::command::{Call, CallKind};
+use crate::libraries::cpu::vectorised;
 use crate::{Result, Stream};
 
 /// Elements in a piece. At this size the registers of a short program fit in the L1 cache.
@@ -50,8 +52,10 @@ pub(super) unsafe fn submit(stream: &Stream, group: &Group) -> Result<()> {
             })
         })
     };
+    let is_brief = group.shape.iter().product::<usize>() <= TASK;
+    let kind = if is_brief { CallKind::Brief } else { CallKind::Plain };
     // SAFETY: the caller's promise.
-    unsafe { stream.call(group.name(), &accesses, run) }
+    unsafe { stream.library_call(group.name(), &accesses, kind, Arc::new(run)) }
 }
 
 /// Consecutive ranges of `len` indices, or fewer at the end.
@@ -69,8 +73,10 @@ fn in_parallel<S, R: Send>(
     state: impl Fn() -> S + Sync + Send,
     work: impl Fn(&mut S, Range<usize>) -> R + Sync + Send,
 ) -> Vec<R> {
-    if len <= task {
-        return vec![work(&mut state(), 0..len)];
+    // A brief call runs outside the pool.
+    if len <= task || rayon::current_thread_index().is_none() {
+        let mut state = state();
+        return ranges(0..len, task).map(|range| work(&mut state, range)).collect();
     }
     let range = |number: usize| number * task..len.min((number + 1) * task);
     let tasks = (0..len.div_ceil(task)).into_par_iter().map(range);
@@ -101,7 +107,7 @@ fn scatter(memory: &Memory<'_>) {
         let task = (TASK * axis.len).div_ceil(count(&plan.axes)).max(shortest);
         (
             number,
-            task.max(axis.len.div_ceil(rayon::current_num_threads())),
+            task.max(axis.len.div_ceil(rayon::current_thread_index().map_or(1, |_| rayon::current_num_threads()))),
         )
     });
     let steps = Vec::from_iter(0..plan.steps.len());
@@ -119,21 +125,6 @@ fn scatter(memory: &Memory<'_>) {
             }
         },
     );
-}
-
-/// Runs `work` with AVX2 and FMA enabled if the CPU has them. `work` must be inlined to benefit.
-#[inline(always)]
-fn vectorised<R>(work: impl FnOnce() -> R) -> R {
-    #[cfg(target_arch = "x86_64")]
-    if is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma") {
-        #[target_feature(enable = "avx2,fma")]
-        fn with_features<R>(work: impl FnOnce() -> R) -> R {
-            work()
-        }
-        // SAFETY: the processor has them.
-        return unsafe { with_features(work) };
-    }
-    work()
 }
 
 /// Prefetches bytes into the L2 cache. Stable Rust can do so only on x86.

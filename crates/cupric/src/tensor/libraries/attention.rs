@@ -87,7 +87,7 @@ fn attend<T: Floating>(
     });
     let all = [q?, k?, v?];
     let capability = stream.device().properties().compute_capability;
-    let is_fused = capability.is_some_and(|own| own.major >= 8)
+    let is_fused = capability.is_none_or(|own| own.major >= 8)
         && matches!([head_dim, value_dim], [64, 64] | [128, 128])
         && scale > 0.0
         && (scale as f32).is_normal();
