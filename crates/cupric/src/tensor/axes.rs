@@ -216,6 +216,30 @@ impl AxisSet {
         shape.iter().enumerate().map(len).collect()
     }
 
+    /// The axes whose strides are not 0.
+    #[inline]
+    pub(super) fn of_strides(strides: &[isize]) -> Self {
+        let bits = strides
+            .iter()
+            .rfold(0, |bits, &stride| bits << 1 | u8::from(stride != 0));
+        Self { bits, ..Self::NONE }
+    }
+
+    pub(super) fn union(self, other: Self) -> Self {
+        Self {
+            bits: self.bits | other.bits,
+            ..self
+        }
+    }
+
+    /// The same axes, after `count` others have been put in front by broadcasting.
+    pub(super) fn raised(self, count: usize) -> Self {
+        Self {
+            bits: self.bits.unbounded_shl(count as u32),
+            ..self
+        }
+    }
+
     pub(super) fn kept(self) -> Self {
         Self {
             are_kept: true,
@@ -227,7 +251,8 @@ impl AxisSet {
         self.bits >> axis & 1 == 1
     }
 
-    /// The number of elements that are reduced into each result.
+    /// The number of elements along these axes, as are reduced into each result.
+    #[inline]
     pub(super) fn len(self, shape: &[usize]) -> usize {
         (0..shape.len())
             .filter(|&axis| self.has(axis))

@@ -39,7 +39,10 @@ impl<T: Storable> Tensor<T> {
             .map(|part| part.borrow().value())
             .collect::<Result<Vec<_>>>()
         {
-            Ok(parts) => Self::of(with_call_site("stack", Value::stack(&parts, axis).and_then(Value::settled))),
+            Ok(parts) => Self::of(with_call_site(
+                "stack",
+                Value::stack(&parts, axis).and_then(Value::settled),
+            )),
             Err(error) => Self::of(Err(error)),
         }
     }

@@ -5,6 +5,7 @@ use std::ops::Range;
 use arrayvec::ArrayVec;
 use bytemuck::Pod;
 
+use super::axes::AxisSet;
 use crate::command::{Axes, Extents, element_count};
 use crate::runtime::Region;
 use crate::{Error, Result, Strided, View};
@@ -93,14 +94,15 @@ impl Layout {
         layout
     }
 
-    /// `shape` with length 1 along each axis where the elements only repeat.
-    pub(super) fn distinct(&self, shape: &[usize]) -> Shape {
-        let len = |(&len, stride): (&usize, isize)| if stride == 0 { len.min(1) } else { len };
-        shape.iter().zip(self.strides).map(len).collect()
+    /// The axes along which the elements do not just repeat.
+    #[inline]
+    pub(super) fn varies(&self) -> AxisSet {
+        AxisSet::of_strides(&self.strides)
     }
 
+    #[inline]
     pub(super) fn distinct_len(&self, shape: &[usize]) -> usize {
-        self.distinct(shape).iter().product()
+        self.varies().len(shape)
     }
 
     pub(super) fn is_forward(&self) -> bool {

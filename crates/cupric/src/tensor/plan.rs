@@ -165,12 +165,22 @@ impl Axis {
 }
 
 impl Group {
+    #[inline]
+    pub(super) fn new(shape: Shape, anchor: Anchor) -> Self {
+        Self {
+            shape,
+            anchor,
+            steps: SmallVec::new(),
+            loads: SmallVec::new(),
+            scalars: SmallVec::new(),
+            checks: SmallVec::new(),
+            outputs: SmallVec::new(),
+        }
+    }
+
     /// A group that copies elements.
     pub(super) fn copying(shape: &Shape, from: &Load, to: &Load) -> Self {
-        let mut group = Self {
-            shape: shape.clone(),
-            ..Self::default()
-        };
+        let mut group = Self::new(shape.clone(), Anchor::None);
         for part in 0..from.ty.parts() {
             let (step, target) = (part as u8, to.part(part));
             group.steps.push(Step {

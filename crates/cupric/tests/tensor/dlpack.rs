@@ -282,13 +282,21 @@ fn a_reduction_of_shared_memory_does_not_see_a_later_foreign_write() -> Result<(
     let first = vector(&stream, &[0]);
     let results = |x: &Tensor<f32>| {
         let joined = Tensor::stack(&[x, x], 0).at(0, 1);
-        [(x * 2.0).sum(), x.take(0, &first), x.layer_norm(1.0, 0.0, 0.0), joined]
+        [
+            (x * 2.0).sum(),
+            x.take(0, &first),
+            x.layer_norm(1.0, 0.0, 0.0),
+            joined,
+        ]
     };
     let before = results(&ours);
     theirs.assign(5.0)?;
     let after = results(&theirs);
     ours.assign(7.0)?;
     let read = |all: [Tensor<f32>; 4]| all.map(|x| x.flatten().at(0, 0).item().unwrap());
-    assert_eq!([read(before), read(after)], [[8.0, 1.0, -1.0, 1.0], [20.0, 5.0, 0.0, 5.0]]);
+    assert_eq!(
+        [read(before), read(after)],
+        [[8.0, 1.0, -1.0, 1.0], [20.0, 5.0, 0.0, 5.0]]
+    );
     Ok(())
 }

@@ -16,12 +16,10 @@ impl LibraryCall {
                 gpu_stream: None,
             })
         };
-        let outcome = catch_unwind(AssertUnwindSafe(|| {
-            match self.kind {
-                CallKind::Waiting => cores.streams.block_in_place(call),
-                CallKind::Brief => call(),
-                CallKind::Plain | CallKind::WithStatus => cores.install(call)?,
-            }
+        let outcome = catch_unwind(AssertUnwindSafe(|| match self.kind {
+            CallKind::Waiting => cores.streams.block_in_place(call),
+            CallKind::Brief => call(),
+            CallKind::Plain | CallKind::WithStatus => cores.install(call)?,
         }));
         let outcome = outcome.unwrap_or_else(|payload| {
             let message = format!("the call panicked: {}", panic_message(&*payload));

@@ -90,12 +90,12 @@ pub(crate) use status::{Status, call, check, fit, output, statuses};
 
 use crate::backend::cpu;
 pub(crate) use crate::command::Call;
+use crate::command::CallKind;
 pub(crate) use crate::command::{Axes, Extents, element_count};
 pub(crate) use crate::runtime::CallScope;
 use crate::runtime::capture;
 pub(crate) use crate::runtime::continuing;
 pub(crate) use crate::runtime::{Access, Mode};
-use crate::command::CallKind;
 use crate::{Error, ErrorKind, Result, Stream};
 
 /// Allocates zeroed host memory. Returns an error where `vec!` would abort.

@@ -53,7 +53,11 @@ pub(super) unsafe fn submit(stream: &Stream, group: &Group) -> Result<()> {
         })
     };
     let is_brief = group.shape.iter().product::<usize>() <= TASK;
-    let kind = if is_brief { CallKind::Brief } else { CallKind::Plain };
+    let kind = if is_brief {
+        CallKind::Brief
+    } else {
+        CallKind::Plain
+    };
     // SAFETY: the caller's promise.
     unsafe { stream.library_call(group.name(), &accesses, kind, Arc::new(run)) }
 }
@@ -76,7 +80,9 @@ fn in_parallel<S, R: Send>(
     // A brief call runs outside the pool.
     if len <= task || rayon::current_thread_index().is_none() {
         let mut state = state();
-        return ranges(0..len, task).map(|range| work(&mut state, range)).collect();
+        return ranges(0..len, task)
+            .map(|range| work(&mut state, range))
+            .collect();
     }
     let range = |number: usize| number * task..len.min((number + 1) * task);
     let tasks = (0..len.div_ceil(task)).into_par_iter().map(range);
@@ -107,7 +113,9 @@ fn scatter(memory: &Memory<'_>) {
         let task = (TASK * axis.len).div_ceil(count(&plan.axes)).max(shortest);
         (
             number,
-            task.max(axis.len.div_ceil(rayon::current_thread_index().map_or(1, |_| rayon::current_num_threads()))),
+            task.max(axis.len.div_ceil(
+                rayon::current_thread_index().map_or(1, |_| rayon::current_num_threads()),
+            )),
         )
     });
     let steps = Vec::from_iter(0..plan.steps.len());

@@ -14,7 +14,7 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use self::inline::{Inliner, Obstacle, Scope};
-use super::graph::{Input, Node, Operation, Released, Source};
+use super::graph::{Input, Node, Operation, Source};
 use super::layout::{Layout, Shape, ViewSpec};
 use super::plan::{Anchor, Group};
 use super::storage::Load;
@@ -76,7 +76,9 @@ pub(super) fn evaluate(node: &Arc<Node>, may_repeat: bool) -> Result<()> {
     match prepare(node, may_repeat)? {
         None => Ok(()),
         Some((piece, place)) => {
-            run(&node.stream_state, Job::of(node, piece, &place).collect())?;
+            let mut jobs = Jobs::new();
+            Job::of(node, piece, &place).for_each(|job| jobs.push(job));
+            run(&node.stream_state, &mut jobs)?;
             drop(node.resolve(place));
             Ok(())
         }
@@ -89,21 +91,24 @@ pub(super) fn evaluate_together(nodes: &[&Arc<Node>]) -> Result<()> {
     for &node in nodes {
         if let Some((piece, place)) = prepare(node, false)? {
             jobs.extend(Job::of(node, piece, &place));
-            places.push((node, place));
+            places.push((node.clone(), place));
         }
     }
     if let Some((first, _)) = places.first() {
-        run(&first.stream_state, jobs)?;
+        run(&first.stream_state, &mut jobs)?;
     }
-    let resolve = |(node, place): (&Arc<Node>, Load)| node.resolve(place);
-    drop(Vec::from_iter(places.into_iter().map(resolve)));
+    resolve_all(places);
     Ok(())
 }
 
 /// Computes or copies a node's elements into a new, contiguous place, and leaves the node as it is.
 pub(super) fn copy(node: &Arc<Node>) -> Result<Load> {
     let place = node.stream_state.allocate(node.ty, &node.shape)?;
-    run(&node.stream_state, Job::of(node, None, &place).collect()).map(|()| place)
+    run(
+        &node.stream_state,
+        &mut Job::of(node, None, &place).collect(),
+    )
+    .map(|()| place)
 }
 
 /// The group that computes a node with no other kernel left to run. Its targets are placeholders,
@@ -121,11 +126,15 @@ pub(super) fn group(node: &Arc<Node>, may_reduce: bool) -> Result<Group> {
     };
     let jobs: Jobs<'_> = Job::of(node, None, &target).collect();
     loop {
-        match Inliner::run(&jobs, &scope) {
-            Ok(inliner) => return Ok(inliner.into_group()),
-            Err(Obstacle::Rows) => scope.has_rows = false,
-            Err(Obstacle::Node(input, _)) => evaluate(&input, true)?,
-            Err(_) => evaluate(node, true)?,
+        let mut inliner = Inliner::new(&jobs, &scope);
+        let Err(obstacle) = inliner.run() else {
+            return Ok(inliner.group);
+        };
+        drop(inliner);
+        match obstacle {
+            Obstacle::Rows => scope.has_rows = false,
+            Obstacle::Node(input, _) => evaluate(&input, true)?,
+            _ => evaluate(node, true)?,
         }
     }
 }
@@ -171,23 +180,21 @@ fn prepare(node: &Arc<Node>, may_repeat: bool) -> Result<Option<(Option<Box<View
 }
 
 /// Runs the jobs, with those of one shape in the same kernel as far as they fit.
-fn run(stream_state: &Arc<StreamState>, mut jobs: Jobs<'_>) -> Result<()> {
+fn run(stream_state: &Arc<StreamState>, jobs: &mut Jobs<'_>) -> Result<()> {
     let (mut later, mut has_run) = (VecDeque::new(), false);
     if jobs.len() > 1 {
         later.extend(jobs.drain(..));
     }
     loop {
-        if jobs.is_empty() {
-            take_alike(&mut later, &mut jobs);
+        if jobs.is_empty() && !later.is_empty() {
+            take_alike(&mut later, jobs);
         }
         match jobs.first() {
             None => return Ok(()),
             Some(first) if first.shape().contains(&0) => jobs.clear(),
             // Each kernel after the first keeps the errors of those that wrote other pieces.
-            Some(_) if has_run => drop(continuing(|| {
-                run_some(stream_state, &mut jobs, &mut later)
-            })?),
-            Some(_) => has_run = run_some(stream_state, &mut jobs, &mut later)?,
+            Some(_) if has_run => drop(continuing(|| run_some(stream_state, jobs, &mut later))?),
+            Some(_) => has_run = run_some(stream_state, jobs, &mut later)?,
         }
     }
 }
@@ -212,31 +219,29 @@ fn run_some<'a>(
     later: &mut VecDeque<Job<'a>>,
 ) -> Result<bool> {
     let mut scope = Scope::default();
-    loop {
-        match Inliner::run(jobs, &scope) {
-            Ok(mut inliner) => {
-                let stored = inliner.store_shared_totals(stream_state)?;
-                stream_state.run(&inliner.into_group())?;
-                jobs.clear();
-                let resolve = |(node, place): (Arc<Node>, Load)| node.resolve(place);
-                drop(SmallVec::<[Released; 0]>::from_iter(
-                    stored.into_iter().map(resolve),
-                ));
-                return Ok(true);
+    let stored = loop {
+        let obstacle = {
+            let mut inliner = Inliner::new(jobs, &scope);
+            match inliner.run() {
+                Ok(()) => {
+                    let stored = inliner.store_shared_totals(stream_state)?;
+                    break stream_state.run(&inliner.group).map(|()| stored)?;
+                }
+                Err(obstacle) => obstacle,
             }
-            Err(Obstacle::Rows) => scope.has_rows = false,
-            Err(Obstacle::Totals(shape, axes)) => {
-                scope.totals = Some((shape, Anchor::Totals(axes)))
-            }
-            Err(Obstacle::Epilogue) => {
+        };
+        match obstacle {
+            Obstacle::Rows => scope.has_rows = false,
+            Obstacle::Totals(shape, axes) => scope.totals = Some((shape, Anchor::Totals(axes))),
+            Obstacle::Epilogue => {
                 scope = Scope::default();
                 scope.has_epilogue = false;
             }
-            Err(Obstacle::Node(input, _)) => {
+            Obstacle::Node(input, _) => {
                 evaluate(&input, true)?;
                 scope = Scope::default();
             }
-            Err(Obstacle::Full) => {
+            Obstacle::Full => {
                 debug_assert!(jobs.len() > 1, "a single job has an input to compute first");
                 let half = jobs.len().div_ceil(2);
                 jobs.drain(half..)
@@ -244,7 +249,7 @@ fn run_some<'a>(
                     .for_each(|job| later.push_front(job));
                 scope = Scope::default();
             }
-            Err(Obstacle::Joins { axis, ends }) => {
+            Obstacle::Joins { axis, ends } => {
                 for job in jobs.drain(..).rev() {
                     job.split(axis, &ends)
                         .rev()
@@ -253,5 +258,17 @@ fn run_some<'a>(
                 return Ok(false);
             }
         }
+    };
+    jobs.clear();
+    resolve_all(stored);
+    Ok(true)
+}
+
+/// Every node gets its place before any lets go of its inputs, which could compute the others again.
+#[inline]
+fn resolve_all(places: Vec<(Arc<Node>, Load)>) {
+    if !places.is_empty() {
+        let resolve = |(node, place): (Arc<Node>, Load)| node.resolve(place);
+        drop(Vec::from_iter(places.into_iter().map(resolve)));
     }
 }

@@ -1,4 +1,5 @@
-//! Every limit on fusion. None of them changes a result.
+//! Every limit on fusion. None of them changes how a step rounds, but a sum's 64-bit additions
+//! follow the loop of the kernel that it is in.
 
 use crate::DType;
 use crate::Device;

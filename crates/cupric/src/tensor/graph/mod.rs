@@ -20,7 +20,7 @@ pub(super) use self::needs::Released;
 pub(super) use self::operation::{Operation, Summary};
 use super::layout::Shape;
 use super::scalar::Scalar;
-use super::storage::{Block, Load, push_pruning};
+use super::storage::{Block, Load};
 use super::stream_state::StreamState;
 use crate::DType;
 use crate::runtime::capture;
@@ -153,10 +153,10 @@ impl Node {
             }),
         });
         let mut state = node.state.lock();
-        for edge in state.source.edges() {
-            push_pruning(&mut edge.node.state.lock().consumers, Arc::downgrade(&node));
+        if let Source::Pending(pending) = &mut state.source {
+            node.add_edges(pending);
         }
-        node.add_needs(&mut state);
+        node.add_needs(&state);
         drop(state);
         node
     }
@@ -198,7 +198,7 @@ impl Node {
     pub(super) fn resolve(self: &Arc<Self>, place: Load) -> Released {
         let state = &mut *self.state.lock();
         match state.source {
-            Source::Place(_) => Released::default(),
+            Source::Place(_) => Released::NOTHING,
             Source::Pending(_) => self.relocate(state, place),
         }
     }
@@ -206,13 +206,14 @@ impl Node {
     /// Replaces the node's source by a place that has the same elements. Drop the result only once
     /// no node is locked.
     pub(super) fn relocate(self: &Arc<Self>, state: &mut State, place: Load) -> Released {
-        let mut released = self.take_needs(state);
-        let old = std::mem::replace(&mut state.source, Source::Place(place));
-        old.place().inspect(|old| old.storage().release(self));
+        let released = self.take_needs(state);
+        state
+            .source
+            .place()
+            .inspect(|old| old.storage().release(self));
+        // Dropping the inputs locks no node: one that this frees has no keeper left.
+        state.source = Source::Place(place);
         self.add_needs(state);
-        if let Source::Pending(pending) = old {
-            released.inputs = pending.inputs;
-        }
         released
     }
 

@@ -9,27 +9,34 @@ use std::sync::{Arc, Weak};
 
 use smallvec::SmallVec;
 
-use super::{Input, Inputs, Node, Source, State};
+use super::{Input, Node, Pending, Source, State};
 use crate::tensor::layout::Shape;
-use crate::tensor::storage::{MAX_WASTE, Reader, Storage};
+use crate::tensor::storage::{Load, MAX_WASTE, Reader, Storage, push_pruning};
 
 /// The least memory that a copy takes.
 const MIN_COPY_BYTES: usize = 256;
 
 /// What a node has stopped needing. Dropping this can compute other nodes.
-#[derive(Default)]
 #[must_use = "it must be dropped while no node is locked"]
 pub(in crate::tensor) struct Released {
     needs: SmallVec<[(Arc<Storage>, usize); 2]>,
     kept: SmallVec<[Arc<Node>; 2]>,
-    pub(super) inputs: Inputs,
+}
+
+impl Released {
+    pub(super) const NOTHING: Self = Self {
+        needs: SmallVec::new_const(),
+        kept: SmallVec::new_const(),
+    };
 }
 
 impl Drop for Released {
+    #[inline]
     fn drop(&mut self) {
-        self.inputs.clear();
-        self.kept.drain(..).for_each(|node| node.remove_keeper());
-        for (storage, bytes) in self.needs.drain(..) {
+        while let Some(node) = self.kept.pop() {
+            node.remove_keeper();
+        }
+        while let Some((storage, bytes)) = self.needs.pop() {
             storage.remove_need(bytes);
         }
     }
@@ -39,62 +46,85 @@ impl Node {
     /// The node's shape, with length 1 along each axis where it only repeats.
     pub(in crate::tensor) fn distinct_shape(&self, source: &Source) -> Shape {
         match source {
-            Source::Place(place) => place.layout.distinct(&self.shape),
+            Source::Place(place) => place.layout.varies().only(&self.shape),
             Source::Pending(pending) => pending.summary.varies.only(&self.shape),
         }
     }
 
-    /// Each large storage that the node reads, with the bytes that the node would take instead.
-    fn needs<'a>(&'a self, source: &'a Source) -> impl Iterator<Item = (&'a Arc<Storage>, usize)> {
-        let mut last = None;
-        source.loads().filter_map(move |load| {
-            let storage = load.storage.as_ref().filter(|storage| storage.is_large())?;
-            let len: usize = self.distinct_shape(source).iter().product();
-            // A narrower result type does not count as a saving, since computing the node for that
-            // would undo fusion.
-            let bytes = len.saturating_mul(load.ty.size().max(self.ty.size()));
-            let is_new = last.replace(Arc::as_ptr(storage)) != Some(Arc::as_ptr(storage));
-            is_new.then(|| (storage, bytes.clamp(MIN_COPY_BYTES, storage.region().len)))
-        })
-    }
-
-    /// Whether the node needs only a small part of some storage.
-    pub(in crate::tensor) fn is_wasteful(&self, source: &Source) -> bool {
-        (self.needs(source)).any(|(storage, bytes)| storage.is_wasted_on(bytes))
-    }
-
-    /// Registers the node with what its new source reads.
-    pub(super) fn add_needs(self: &Arc<Self>, state: &mut State) {
-        for storage in state.source.loads().flat_map(|load| &load.storage) {
-            storage.add_reader(Arc::downgrade(self) as Weak<dyn Reader>);
-        }
-        if !state.is_kept {
-            return;
-        }
-        (self.needs(&state.source)).for_each(|(storage, bytes)| storage.add_need(bytes));
-        let Source::Pending(pending) = &mut state.source else {
-            return;
+    /// The bytes that the node would take in place of a load's storage, if that is large.
+    #[inline]
+    fn need<'a>(&self, source: &Source, load: &'a Load) -> Option<(&'a Arc<Storage>, usize)> {
+        let storage = load.storage.as_ref().filter(|storage| storage.is_large())?;
+        let len = match source {
+            Source::Place(place) => place.layout.distinct_len(&self.shape),
+            Source::Pending(pending) => pending.summary.distinct_len,
         };
+        // A narrower result type does not count as a saving, since computing the node for that
+        // would undo fusion.
+        let bytes = len.saturating_mul(load.ty.size().max(self.ty.size()));
+        Some((storage, bytes.clamp(MIN_COPY_BYTES, storage.region().len)))
+    }
+
+    /// Whether a computed node needs only a small part of its storage.
+    pub(in crate::tensor) fn is_wasteful(&self, source: &Source) -> bool {
+        let need = source.place().and_then(|place| self.need(source, place));
+        need.is_some_and(|(storage, bytes)| storage.is_wasted_on(bytes))
+    }
+
+    /// Calls `visit` with each load of a storage, but for one that follows another of the same.
+    #[inline]
+    fn each_storage<'a>(source: &'a Source, mut visit: impl FnMut(&'a Load, &'a Storage)) {
+        let mut last = std::ptr::null();
+        source.loads().for_each(|load| {
+            if let Some(storage) = load.storage.as_deref()
+                && !std::ptr::eq(std::mem::replace(&mut last, storage), storage)
+            {
+                visit(load, storage);
+            }
+        });
+    }
+
+    /// Registers the node with the storage that its new source reads.
+    #[inline]
+    pub(super) fn add_needs(self: &Arc<Self>, state: &State) {
+        Self::each_storage(&state.source, |load, storage| {
+            storage.add_reader(Arc::downgrade(self) as Weak<dyn Reader>);
+            if let Some((_, bytes)) = self.need(&state.source, load).filter(|_| state.is_kept) {
+                storage.add_need(bytes);
+            }
+        });
+    }
+
+    /// Makes a new node a consumer of its pending inputs, and a keeper of those that it is not much
+    /// smaller than.
+    #[inline]
+    pub(super) fn add_edges(self: &Arc<Self>, pending: &mut Pending) {
         for input in &mut pending.inputs {
             let Input::Edge(edge) = input else { continue };
-            let len: usize = pending.summary.varies.only(&self.shape).iter().product();
-            let read = match &edge.node.state.lock().source {
+            let state = &mut *edge.node.state.lock();
+            push_pruning(&mut state.consumers, Arc::downgrade(self));
+            let read = match &state.source {
                 Source::Pending(input) => input.summary.longest_load,
                 Source::Place(place) => place.layout.distinct_len(&edge.node.shape),
             };
-            edge.keeps = len > read / MAX_WASTE;
+            edge.keeps = pending.summary.distinct_len > read / MAX_WASTE;
             edge.node.keepers.fetch_add(edge.keeps.into(), Relaxed);
         }
     }
 
-    /// Undoes [`add_needs`](Self::add_needs), when the result is dropped.
+    /// Undoes the node's needs and keeps, when the result is dropped.
+    #[inline]
     pub(super) fn take_needs(&self, state: &State) -> Released {
-        let mut released = Released::default();
+        let mut released = Released::NOTHING;
         if state.is_kept {
-            let needs = self.needs(&state.source);
-            (released.needs).extend(needs.map(|(storage, bytes)| (storage.clone(), bytes)));
-            let kept = state.source.edges().filter(|edge| edge.keeps);
-            released.kept.extend(kept.map(|edge| edge.node.clone()));
+            Self::each_storage(&state.source, |load, _| {
+                if let Some((storage, bytes)) = self.need(&state.source, load) {
+                    released.needs.push((storage.clone(), bytes));
+                }
+            });
+            for edge in state.source.edges().filter(|edge| edge.keeps) {
+                released.kept.push(edge.node.clone());
+            }
         }
         released
     }

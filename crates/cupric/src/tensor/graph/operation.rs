@@ -1,5 +1,6 @@
 //! What a node computes.
 
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use smallvec::SmallVec;
@@ -10,6 +11,7 @@ use crate::tensor::axes::AxisSet;
 use crate::tensor::check::Check;
 use crate::tensor::layout::{Layout, Shape, ViewSpec};
 use crate::tensor::program::{Op, Reduce, cost_of};
+use crate::tensor::storage::Load;
 
 /// More than this many are not told apart in [`Summary::storages`].
 const MAX_COUNTED: usize = 16;
@@ -62,12 +64,15 @@ pub(in crate::tensor) struct Summary {
     pub(super) longest_load: usize,
     /// The axes along which the node's elements can differ.
     pub(in crate::tensor) varies: AxisSet,
+    /// The number of elements along those.
+    pub(super) distinct_len: usize,
     pub(in crate::tensor) has_checks: bool,
     /// Whether some of the storage is [foreign](crate::tensor::storage::Storage::is_foreign).
     pub(in crate::tensor) reads_foreign: bool,
 }
 
 impl Summary {
+    #[inline]
     pub(in crate::tensor) fn of(
         operation: &Operation,
         ty: DType,
@@ -84,70 +89,78 @@ impl Summary {
             storages: SmallVec::new(),
             longest_load: 0,
             varies: AxisSet::NONE,
+            distinct_len: 0,
             has_checks: matches!(operation, Operation::Check(..)),
             reads_foreign: false,
         };
-        // A layout with a stride along each axis where some input varies.
-        let mut varying = Layout::default();
         for input in inputs {
-            let own = match input {
+            let varies = match input {
                 Input::Scalar(_) => continue,
-                Input::Load(load) => {
-                    let address = load.storage.as_deref().map(std::ptr::from_ref);
-                    summary.add_storages(address.map(<*const _>::addr).as_slice());
-                    let whole = load.storage.as_ref().map_or(0, |own| own.region().len);
-                    let read = match operation {
-                        Operation::Map(_) | Operation::Copy => load.layout.distinct_len(shape),
-                        _ => whole / load.ty.size(),
-                    };
-                    summary.longest_load = summary.longest_load.max(read);
-                    summary.reads_foreign |= load.storage.as_ref().is_some_and(|own| own.is_foreign.load(Relaxed));
-                    load.layout
-                }
+                Input::Load(load) => summary.add_load(operation, shape, load),
                 Input::Edge(edge) => {
-                    let layout =
-                        summary.add_input(&edge.node.shape, &edge.node.state.lock().source);
+                    let own = &edge.node.shape;
+                    let varies = summary.add_input(own, &edge.node.state.lock().source);
                     match operation {
-                        Operation::View(spec) => spec.apply(&layout),
-                        _ => layout.raised(shape.len().saturating_sub(edge.node.shape.len())),
+                        Operation::View(spec) => {
+                            spec.apply(&Layout::packed(&varies.only(own))).varies()
+                        }
+                        _ => varies.raised(shape.len().saturating_sub(own.len())),
                     }
                 }
             };
-            for (any, own) in varying.strides.iter_mut().zip(own.strides) {
-                *any |= own;
-            }
+            summary.varies = summary.varies.union(varies);
         }
-        let is_tracked = matches!(
+        if !matches!(
             operation,
             Operation::Copy | Operation::Map(_) | Operation::View(_) | Operation::Complex
-        );
-        summary.varies = AxisSet::matching(shape, |axis| !is_tracked || varying.strides[axis] != 0);
+        ) {
+            summary.varies = AxisSet::ALL;
+        }
+        summary.distinct_len = summary.varies.len(shape);
         summary
     }
 
-    /// Returns a layout with a stride along each axis where the input varies.
-    fn add_input(&mut self, shape: &Shape, source: &Source) -> Layout {
+    /// Returns the axes along which the load varies.
+    #[inline]
+    fn add_load(&mut self, operation: &Operation, shape: &Shape, load: &Load) -> AxisSet {
+        let varies = load.layout.varies();
+        if let Some(storage) = &load.storage {
+            self.add_storage(Arc::as_ptr(storage).addr());
+            self.reads_foreign |= storage.is_foreign.load(Relaxed);
+            self.longest_load = self.longest_load.max(match operation {
+                Operation::Map(_) => varies.len(shape),
+                _ => storage.region().len / load.ty.size(),
+            });
+        }
+        varies
+    }
+
+    /// Returns the axes along which the input varies.
+    fn add_input(&mut self, shape: &Shape, source: &Source) -> AxisSet {
         let input = match source {
             Source::Pending(pending) => &pending.summary,
             Source::Place(place) => {
                 self.longest_load = self.longest_load.max(place.layout.distinct_len(shape));
-                return place.layout;
+                return place.layout.varies();
             }
         };
         self.depth = self.depth.max(input.depth + 1);
         self.cost = self.cost.saturating_add(input.cost);
-        self.add_storages(&input.storages);
+        input
+            .storages
+            .iter()
+            .for_each(|&address| self.add_storage(address));
         self.longest_load = self.longest_load.max(input.longest_load);
         self.has_checks |= input.has_checks;
         self.reads_foreign |= input.reads_foreign;
-        Layout::packed(&input.varies.only(shape))
+        input.varies
     }
 
-    fn add_storages(&mut self, addresses: &[usize]) {
-        for address in addresses {
-            if self.storages.len() < MAX_COUNTED && !self.storages.contains(address) {
-                self.storages.push(*address);
-            }
+    #[inline]
+    fn add_storage(&mut self, address: usize) {
+        if self.storages.len() < MAX_COUNTED && self.storages.iter().all(|&known| known != address)
+        {
+            self.storages.push(address);
         }
     }
 }

@@ -81,10 +81,11 @@ impl Value {
     /// The value as an input that broadcasts to `shape`.
     #[inline]
     pub(in crate::tensor) fn input_for(&self, shape: &Shape) -> Result<Input> {
+        if shape.len() == self.shape().len() {
+            return self.input();
+        }
         let mut input = self.input()?;
-        if let Input::Load(load) = &mut input
-            && shape.len() > self.shape().len()
-        {
+        if let Input::Load(load) = &mut input {
             load.layout = load.layout.raised(shape.len() - self.shape().len());
         }
         Ok(input)

@@ -95,7 +95,7 @@ impl Node {
         let Some(old) = state.source.place() else {
             unreachable!("the node is computed")
         };
-        let distinct = may_repeat.then(|| old.layout.distinct(&self.shape));
+        let distinct = may_repeat.then(|| old.layout.varies().only(&self.shape));
         let place = (self.stream_state).copy(distinct.as_ref().unwrap_or(&self.shape), old)?;
         let released = self.relocate(&mut state, place);
         drop(state);

@@ -52,9 +52,9 @@ impl Inliner<'_> {
             self.scalar(Scalar::of(-1i64))?,
             Scalar::for_dtype(node.ty, 0.0),
         );
-        let is_missing = self.push(Op::Eq, DType::Bool, &[index, missing])?;
+        let is_missing = self.push(Op::Eq, DType::Bool, [index, missing])?;
         let zero = self.scalar(zero.narrowed(node.ty))?;
-        self.push(Op::Select, node.ty, &[is_missing, zero, value])
+        self.push(Op::Select, node.ty, [is_missing, zero, value])
     }
 
     /// A concatenation is inlined as the one part that the loop reaches. If it reaches several, the

@@ -3,6 +3,7 @@
 mod joins;
 mod reductions;
 
+use std::array::from_fn;
 use std::sync::Arc;
 
 use smallvec::SmallVec;
@@ -86,9 +87,9 @@ struct Visit {
 pub(super) struct Inliner<'a> {
     jobs: &'a [Job<'a>],
     scope: &'a Scope,
-    group: Group,
+    pub(super) group: Group,
     /// Inputs come before the nodes that take them.
-    visits: SmallVec<[Visit; 0]>,
+    visits: Vec<Visit>,
     /// Whether the node being inlined feeds a reduction.
     is_in_prologue: bool,
     /// Whether the loop must keep its rows whole.
@@ -102,21 +103,29 @@ fn first(node: &Arc<Node>, cause: Cause) -> Box<Obstacle> {
 }
 
 impl<'a> Inliner<'a> {
-    /// Inlines jobs of one shape.
+    /// Begins an attempt at jobs of one shape.
     #[inline]
-    pub(super) fn run(jobs: &'a [Job<'a>], scope: &'a Scope) -> Result<Self, Obstacle> {
-        let mut inliner = Self {
+    pub(super) fn new(jobs: &'a [Job<'a>], scope: &'a Scope) -> Self {
+        let (shape, anchor) = (scope.totals.as_ref())
+            .map_or((jobs[0].shape(), Anchor::None), |(shape, anchor)| {
+                (shape, *anchor)
+            });
+        Self {
             jobs,
             scope,
-            group: Group::default(),
-            visits: SmallVec::new(),
+            group: Group::new(shape.clone(), anchor),
+            visits: Vec::new(),
             is_in_prologue: false,
             is_rowwise: false,
             consumer_uses: 0,
-        };
-        (inliner.group.shape, inliner.group.anchor) =
-            (scope.totals.clone()).unwrap_or_else(|| (jobs[0].shape().clone(), Anchor::None));
-        let to_totals = scope.totals.as_ref().map(|(shape, anchor)| Link {
+        }
+    }
+
+    /// Inlines the jobs. Success counts as a use of each node.
+    #[inline]
+    pub(super) fn run(&mut self) -> Result<(), Obstacle> {
+        let (jobs, totals) = (self.jobs, self.scope.totals.as_ref());
+        let to_totals = totals.map(|(shape, anchor)| Link {
             step: mapping::Step::Reshape(
                 jobs[0].shape().clone(),
                 anchor.axes().reduced(shape),
@@ -124,16 +133,10 @@ impl<'a> Inliner<'a> {
             ),
             outer: None,
         });
-        let inlined = (jobs.iter()).try_for_each(|job| inliner.job(job, to_totals.as_ref()));
+        let inlined = (jobs.iter()).try_for_each(|job| self.job(job, to_totals.as_ref()));
         inlined
-            .and_then(|()| inliner.choose_anchor())
+            .and_then(|()| self.choose_anchor())
             .map_err(|obstacle| *obstacle)?;
-        Ok(inliner)
-    }
-
-    /// Ends the attempt, which counts as a use of each node.
-    #[inline]
-    pub(super) fn into_group(self) -> Group {
         for (number, visit) in self.visits.iter().enumerate() {
             let is_same = |other: &Visit| Arc::ptr_eq(&other.node, &visit.node);
             if !self.visits[..number].iter().any(is_same)
@@ -142,7 +145,7 @@ impl<'a> Inliner<'a> {
                 pending.uses += 1;
             }
         }
-        self.group
+        Ok(())
     }
 
     fn job(&mut self, job: &Job<'_>, outer: Mapping<'_>) -> Inlined<()> {
@@ -175,7 +178,7 @@ impl<'a> Inliner<'a> {
         if self.group.steps[usize::from(step)].ty == ty {
             return Ok(step);
         }
-        self.push(Op::Convert, ty, &[step])
+        self.push(Op::Convert, ty, [step])
     }
 
     fn is_result(&self, node: &Arc<Node>) -> bool {
@@ -346,7 +349,7 @@ impl<'a> Inliner<'a> {
         if op == Op::Fallback && !self.can_fall_back(arguments[0]) {
             op = Op::Select;
         }
-        self.push(op, node.ty, &arguments)
+        self.push(op, node.ty, arguments)
     }
 
     /// Gives a checking operation the number of its check.
@@ -381,17 +384,17 @@ impl<'a> Inliner<'a> {
         let (mapped, loads) = (load.with(layout), &mut self.group.loads);
         let Some((index, stride)) = gather else {
             let number = include(loads, mapped, is_same);
-            return self.push(Op::Load(number), load.ty, &[]);
+            return self.push(Op::Load(number), load.ty, []);
         };
         let number = loads.len() as u8;
         loads.push(mapped);
         let stride = self.scalar(Scalar::of(stride as i64))?;
         if load.storage.is_some() {
-            return self.push(Op::Fetch(number), load.ty, &[index, stride]);
+            return self.push(Op::Fetch(number), load.ty, [index, stride]);
         }
-        let start = self.push(Op::Load(number), load.ty, &[])?;
-        let skipped = self.push(Op::Mul, load.ty, &[index, stride])?;
-        self.push(Op::Add, load.ty, &[start, skipped])
+        let start = self.push(Op::Load(number), load.ty, [])?;
+        let skipped = self.push(Op::Mul, load.ty, [index, stride])?;
+        self.push(Op::Add, load.ty, [start, skipped])
     }
 
     /// Scalars are never merged, so that the steps do not depend on their values.
@@ -400,26 +403,37 @@ impl<'a> Inliner<'a> {
         self.push(
             Op::Scalar(self.group.scalars.len() as u8 - 1),
             scalar.ty,
-            &[],
+            [],
         )
     }
 
     /// Appends a step unless the group has it already, and returns its number.
     #[inline]
-    fn push(&mut self, op: Op, ty: DType, earlier: &[u8]) -> Inlined {
-        let (group, mut arguments) = (&mut self.group, [0; 3]);
+    fn push<const N: usize>(&mut self, op: Op, ty: DType, earlier: [u8; N]) -> Inlined {
+        let (group, arguments) = (
+            &mut self.group,
+            from_fn(|at| if at < N { earlier[at] } else { 0 }),
+        );
         if group.steps.len() == usize::from(u8::MAX)
             || group.loads.len() + self.jobs.len() > MAX_OPERANDS
             || group.scalars.len() + group.checks.len() > MAX_SCALARS
         {
             return Err(Box::new(Obstacle::Full));
         }
-        arguments[..earlier.len()].copy_from_slice(earlier);
-        Ok(include(
-            &mut group.steps,
-            Step { op, ty, arguments },
-            Step::eq,
-        ))
+        // A step that is there already comes after its arguments, and a scalar is always new.
+        let start = match op {
+            Op::Scalar(_) => group.steps.len(),
+            _ => earlier.into_iter().max().map_or(0, usize::from),
+        };
+        let step = Step { op, ty, arguments };
+        let known = group.steps[start..].iter().position(|known| *known == step);
+        Ok(known.map_or_else(
+            || {
+                group.steps.push(step);
+                group.steps.len() - 1
+            },
+            |at| start + at,
+        ) as u8)
     }
 }
 

@@ -62,7 +62,7 @@ impl Inliner<'_> {
                     .map(|step| *argument = step)
             });
         self.is_in_prologue = was_in_prologue;
-        inlined.and_then(|()| self.push(Op::Reduce(reduction), node.ty, &arguments))
+        inlined.and_then(|()| self.push(Op::Reduce(reduction), node.ty, arguments))
     }
 
     pub(super) fn follows_reduction(&self, step: u8) -> bool {
