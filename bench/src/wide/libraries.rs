@@ -137,7 +137,7 @@ families! {
         })
     };
 
-    /*FFT "fft": [Complex32, Complex64] |d| {
+    "fft": [Complex32, Complex64] |d| {
         let (shape, axis) = (d.shape::<2>(2), d.axis(2));
         let a = d.input::<T>(&shape)?;
         d.case(format!("torch.fft.fft(a, dim={axis})"), move || a.fft(axis))
@@ -153,7 +153,7 @@ families! {
         d.case("torch.fft.ifft2(a)", move || a.ifft([1, 2]))
     };
 
-    FFT*/ "solve": [f32, f64] |d| {
+    "solve": [f32, f64] |d| {
         let a = definite::<T>(d)?;
         let shape = [a.shape()?[0], d.len(0, 6)];
         let b = d.input::<T>(&shape)?;
