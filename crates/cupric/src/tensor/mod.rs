@@ -24,76 +24,43 @@
 //! | Pass it to a kernel or a library | [`flat`](Tensor::flat), [`view`](Tensor::view) |
 //! | Share it with PyTorch and others | [`DlPack`] |
 
-mod arrange;
+mod api;
 mod axes;
-mod categorical;
 mod check;
 mod class;
-mod close;
 mod codegen;
-mod compare;
-mod complex;
-mod composite;
 mod cpu;
-mod create;
 mod cuda;
-mod cumulate;
-mod display;
-mod dlpack;
-mod einsum;
 mod element;
-mod eval;
 #[cfg(any(feature = "npy", feature = "safetensors"))]
 mod files;
 mod functions;
 mod fusion;
 mod graph;
-mod index;
 mod kernels;
 mod layout;
-mod lend;
-mod libraries;
 mod lowering;
-mod masked;
-mod maths;
-mod matmul;
-#[cfg(feature = "ndarray")]
-mod ndarray;
-mod new_shape;
-mod normalise;
-mod norms;
-mod operators;
-mod order;
-mod part;
 mod plan;
 mod program;
-mod reduce;
 mod scalar;
-mod search;
 mod storage;
 mod stream_state;
 mod value;
-mod views;
 
 use std::marker::PhantomData;
 use std::panic::Location;
 
-pub use self::arrange::Pad;
+#[cfg(feature = "dnn")]
+pub use self::api::Convolution1d;
+pub use self::api::{AnyTensor, DlPack, NewShape, Pad, Part, Picked, eval};
 pub use self::axes::{Axes, Keep, Position, Span};
-pub use self::dlpack::DlPack;
 pub use self::element::{
     Arithmetic, Bitwise, Element, Floating, Inexact, Integer, Number, Operand, Storable,
 };
-pub use self::eval::{AnyTensor, eval};
 #[cfg(feature = "npy")]
 pub use self::files::Npz;
 #[cfg(feature = "safetensors")]
 pub use self::files::SafeTensors;
-#[cfg(feature = "dnn")]
-pub use self::libraries::Convolution1d;
-pub use self::masked::Picked;
-pub use self::new_shape::NewShape;
-pub use self::part::Part;
 use self::stream_state::StreamState;
 pub use self::stream_state::{Statistics, statistics};
 use self::value::{Argument, Value};

@@ -67,7 +67,7 @@ pub(super) struct StreamState {
     /// A handle is slow to make, so a device's streams share one, until the last of them is
     /// dropped.
     pub(super) device_blas: Arc<MaybeBlas>,
-    pub(super) handles: super::libraries::Handles,
+    pub(super) handles: super::api::Handles,
 }
 
 impl StreamState {

@@ -53,6 +53,11 @@ pub(in crate::tensor) fn holds_row(device: &Device, ty: DType, len: usize) -> bo
 
 /// Whether one kernel that takes whole rows beats a kernel for each reduction.
 pub(super) fn suits_rows(device: &Device, group: &Group) -> bool {
+    let reductions = || group.steps.iter().filter(|step| step.op.is_reduction());
+    // Lowering has chosen these rows, which are along one axis.
+    if reductions().any(|step| step.op == Op::Reduce(Reduce::QuickSum)) {
+        return group.anchor.axes().len(&group.shape) > 1;
+    }
     let plan = LoopPlan::without_accesses(group);
     let [row] = &plan.axes[plan.split..] else {
         return false;
@@ -62,10 +67,8 @@ pub(super) fn suits_rows(device: &Device, group: &Group) -> bool {
     } else {
         MIN_CPU_ROWS
     };
-    let reductions = || group.steps.iter().filter(|step| step.op.is_reduction());
     let is_held = reductions().all(|step| holds_row(device, step.ty, row.len));
-    let is_rowwise = reductions().any(|step| step.op == Op::Reduce(Reduce::QuickSum));
-    let is_fast =
-        !plan.reduces_across() && (is_held || count(&plan.axes[..plan.split]) >= min_rows);
-    row.len > 1 && (is_rowwise || is_fast)
+    row.len > 1
+        && !plan.reduces_across()
+        && (is_held || count(&plan.axes[..plan.split]) >= min_rows)
 }
