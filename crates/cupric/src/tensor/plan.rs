@@ -249,13 +249,11 @@ impl Group {
 
     /// How the outputs write a storage.
     fn mode(&self, storage: &Storage) -> Mode {
-        let bytes = |target: &Load| {
-            let axes = self.shape.iter().zip(target.layout.strides);
-            let lengths = axes.map(|(&len, stride)| if stride == 0 { 1 } else { len });
-            lengths.product::<usize>() * target.ty.size()
-        };
-        let written = self.targets().filter(|target| target.is_of(storage));
-        if written.map(bytes).sum::<usize>() == storage.region().len
+        let mut bytes = 0;
+        for target in self.targets().filter(|target| target.is_of(storage)) {
+            bytes += target.layout.distinct_len(&self.shape) * target.ty.size();
+        }
+        if bytes == storage.region().len
             && !self.is_scatter()
             && !self.loads.iter().any(|load| load.is_of(storage))
         {

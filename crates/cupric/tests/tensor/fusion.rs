@@ -182,3 +182,39 @@ fn a_small_result_is_computed_when_its_large_source_is_dropped() -> Result<()> {
     assert_eq!(norm.item()?.to_f32(), 128.0);
     Ok(())
 }
+
+#[test]
+fn a_full_kernel_is_cut_at_a_small_last_input() -> Result<()> {
+    let mask = vector(&stream(), &[true, false]);
+    let chain = |len| (0..len).fold(mask.clone(), |x, _| x.select(true, false)) & true;
+    assert_eq!(
+        chain(15).select(chain(15), chain(1)).to_vec()?,
+        [true, false]
+    );
+    Ok(())
+}
+
+#[test]
+fn a_bad_index_spoils_no_reduction_that_shares_its_kernel() -> Result<()> {
+    let stream = stream();
+    let x = Tensor::from_slice(&stream, &[1, 5, 7, 2], [2, 2])?;
+    let most = x.max_over(Keep(1));
+    let margin = x.gather(1, &vector(&stream, &[0, 2]).unsqueeze(1)) - &most;
+    refused(margin.to_vec(), &["index 2"]);
+    _ = stream.synchronize();
+    assert_eq!(most.to_vec()?, [5, 7]);
+    Ok(())
+}
+
+#[test]
+fn an_empty_concatenation_can_be_assigned() -> Result<()> {
+    let (empty, row) = (
+        Tensor::<i32>::zeros(&stream(), [0, 3])?,
+        vector(&stream(), &[1, 2]),
+    );
+    let mut x = empty.clone();
+    x.assign(Tensor::concatenate(&[&empty, &empty], 0))?;
+    x += Tensor::concatenate(&[&row, &row], 0).slice(0, 1..);
+    assert_eq!((x.shape()?, x.to_vec()?), (&[0, 3][..], vec![]));
+    Ok(())
+}

@@ -270,3 +270,39 @@ fn no_result_depends_on_old_memory() -> Result<()> {
     }
     Ok(())
 }
+
+#[test]
+fn a_scatter_outlasts_the_memory_that_its_indices_free() -> Result<()> {
+    let stream = stream();
+    let all = Tensor::arange(&stream, 0.0f32, 32768.0, 1.0)?
+        .reshape([1024, 32])
+        .copy();
+    let indices = all.slice(1, ..4).abs().argmax_over(cupric::tensor::Keep(1));
+    let source = all.slice(1, 4..5);
+    drop(all);
+    let mut target = Tensor::<f32>::zeros(&stream, [1024, 4])?;
+    target.scatter(1, &indices, &source)?;
+    let row = |row: u16| [0.0, 0.0, 0.0, f32::from(row * 32 + 4)];
+    assert_eq!(target.to_vec()?, Vec::from_iter((0..1024).flat_map(row)));
+    Ok(())
+}
+
+#[test]
+fn a_long_chain_of_small_results_is_freed_with_little_stack() -> Result<()> {
+    let frees = || {
+        let stream = stream();
+        let frame = |number| Tensor::from_slice(&stream, &[number; 1024], [1024]);
+        let mut frames = (0..400).map(frame).collect::<Result<Vec<_>>>()?;
+        let difference = |pair: &[Tensor<i32>]| pair[1].slice(0, ..100) - pair[0].slice(0, ..100);
+        let differences = Vec::from_iter(frames.windows(2).map(difference));
+        // Each frame is needed until the difference after it has been computed.
+        let computed = kernels(|| {
+            frames.truncate(1);
+            Ok(())
+        })?;
+        assert_eq!((computed, differences[200].sum().item()?), (399, 100));
+        Ok(())
+    };
+    let thread = std::thread::Builder::new().stack_size(1 << 20);
+    thread.spawn(frees).unwrap().join().unwrap()
+}

@@ -16,7 +16,8 @@ use std::sync::atomic::Ordering::Relaxed;
 
 pub(super) use self::matrix::{Matrix, Output, sgemm};
 pub(super) use self::narrow::{add_product, gemm};
-pub(super) use self::widen::{Narrow, Panel};
+pub(crate) use self::widen::Narrow;
+pub(super) use self::widen::Panel;
 
 /// The `f32`s in the widest vector.
 pub(super) const LANES: usize = 16;
@@ -26,7 +27,7 @@ pub(super) const LANES: usize = 16;
 pub(crate) fn vectorised<R>(work: impl FnOnce() -> R) -> R {
     #[cfg(target_arch = "x86_64")]
     {
-        #[target_feature(enable = "avx512f")]
+        #[target_feature(enable = "avx512f,avx512bw,avx512dq,avx512vl")]
         fn with_avx512<R>(work: impl FnOnce() -> R) -> R {
             work()
         }
@@ -34,8 +35,11 @@ pub(crate) fn vectorised<R>(work: impl FnOnce() -> R) -> R {
         fn with_avx2<R>(work: impl FnOnce() -> R) -> R {
             work()
         }
-        if is_x86_feature_detected!("avx512f") {
-            // SAFETY: the processor has the feature.
+        if is_x86_feature_detected!("avx512bw")
+            && is_x86_feature_detected!("avx512dq")
+            && is_x86_feature_detected!("avx512vl")
+        {
+            // SAFETY: the processor has the features, each of which implies the foundation.
             return unsafe { with_avx512(work) };
         }
         if is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma") {

@@ -26,7 +26,8 @@ impl<T> sealed::AnyTensor for Tensor<T> {
 }
 
 /// Queues the pending operations of several tensors, without waiting for them. Tensors of one shape
-/// and stream share a kernel, so what they have in common is read and computed once.
+/// and stream share a kernel, so what they have in common is read and computed once. If that
+/// kernel fails, as on a bad index, so do all its results.
 ///
 /// Fails if a tensor holds an error, or memory cannot be allocated.
 ///

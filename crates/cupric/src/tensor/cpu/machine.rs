@@ -16,6 +16,21 @@ use crate::tensor::class::{Primitive, with_type};
 use crate::tensor::plan::{Axis, count};
 use crate::tensor::program::{Op, Step};
 
+/// A cache line. Registers are made of these, so that no vector straddles two.
+#[derive(Clone, Copy)]
+#[repr(C, align(64))]
+struct Line([u8; 64]);
+
+// SAFETY: it has no padding, and any bytes are one.
+unsafe impl Zeroable for Line {}
+// SAFETY: as above.
+unsafe impl Pod for Line {}
+
+/// Zeroed room for this many bytes.
+fn lines(bytes: usize) -> Vec<Line> {
+    vec![Line::zeroed(); bytes.div_ceil(size_of::<Line>())]
+}
+
 pub(super) struct Machine<'a> {
     memory: &'a Memory<'a>,
     /// How each operand moves along the machine's axes.
@@ -28,7 +43,7 @@ pub(super) struct Machine<'a> {
     /// Whether the piece follows the last one, so that the next is likely to follow it.
     is_streaming: bool,
     /// Each is empty until it is first needed.
-    registers: Vec<Vec<u64>>,
+    registers: Vec<Vec<Line>>,
     /// Where each step's result is: in its register, or in an operand's memory.
     results: Vec<*const u8>,
 }
@@ -81,7 +96,9 @@ impl<'a> Machine<'a> {
     /// A step's register, for the caller to fill with the step's result.
     pub(super) fn register<W: Pod>(&mut self, step: usize) -> &mut [W] {
         let register = &mut self.registers[step];
-        register.resize((self.capacity * size_of::<W>()).div_ceil(8), 0);
+        if register.is_empty() {
+            *register = lines(self.capacity * size_of::<W>());
+        }
         self.results[step] = register.as_mut_ptr().cast_const().cast();
         // SAFETY: the register has room for a whole piece. Its pointer above stays valid.
         unsafe { slice::from_raw_parts_mut(self.results[step].cast_mut().cast(), self.piece.len()) }
@@ -95,6 +112,9 @@ impl<'a> Machine<'a> {
     /// Takes `steps`, and stores the outputs with these numbers.
     pub(super) fn compute_and_store(&mut self, steps: &[usize], outputs: &[usize]) {
         let (memory, plan) = (self.memory, self.memory.plan);
+        if steps.len() == outputs.len() && outputs.iter().all(|&output| self.copy(output)) {
+            return;
+        }
         // The last step can write straight to its target, if no load reads that.
         let direct = outputs.iter().find_map(|&output| {
             let (step, target) = (usize::from(plan.outputs[output]), plan.loads() + output);
@@ -103,11 +123,52 @@ impl<'a> Machine<'a> {
             (is_apart && is_computed).then(|| Some((output, self.in_memory(target)?)))?
         });
         self.compute_into(steps, direct.map(|(_, start)| start));
+        if let [real, imaginary] = *outputs
+            && self.store_pairs([real, imaginary])
+        {
+            return;
+        }
         for &output in outputs {
             let (step, target) = (usize::from(plan.outputs[output]), plan.loads() + output);
             if direct.is_none_or(|(done, _)| done != output) {
                 self.store(step, target);
             }
+        }
+    }
+
+    /// Copies an output's bytes if it is just a load, and returns whether it did.
+    fn copy(&self, output: usize) -> bool {
+        let plan = self.memory.plan;
+        let step = &plan.steps[usize::from(plan.outputs[output])];
+        // Loading a `bool` makes any nonzero byte 1.
+        let (Op::Load(load), false) = (step.op, step.ty == DType::Bool) else {
+            return false;
+        };
+        let operands = [load.into(), plan.loads() + output];
+        plan.operands[operands[0]].access.is_some()
+            && (self.memory).copy(operands, operands.map(|at| &self.walks[at]), &self.piece)
+    }
+
+    /// Stores two outputs together if they are the parts of contiguous complex numbers, and returns
+    /// whether it did.
+    fn store_pairs(&self, outputs: [usize; 2]) -> bool {
+        let plan = self.memory.plan;
+        let targets = outputs.map(|output| plan.loads() + output);
+        let offsets = targets.map(|target| self.walks[target].spaced(&self.piece, 2));
+        let (ty, steps) = (
+            plan.operands[targets[0]].ty,
+            outputs.map(|output| plan.outputs[output].into()),
+        );
+        match offsets {
+            [Some(real), Some(imaginary)]
+                if imaginary == real + 1
+                    && ty == ty.wide()
+                    && self.memory.shares(targets[0], targets[1]) =>
+            {
+                with_class!(ty, W => self.memory.store_pairs(targets[0], real, steps.map(|step| self.result_of::<W>(step))));
+                true
+            }
+            _ => false,
         }
     }
 
@@ -159,8 +220,7 @@ impl<'a> Machine<'a> {
 
     fn scalar<W: Pod>(&mut self, step: usize, scalar: usize) {
         if self.registers[step].is_empty() {
-            let words = (self.capacity * size_of::<W>()).div_ceil(8);
-            self.registers[step].resize(words, 0);
+            self.registers[step] = lines(self.capacity * size_of::<W>());
             let scalar = self.memory.plan.scalars[scalar].wide::<W>();
             bytemuck::cast_slice_mut(&mut self.registers[step]).fill(scalar);
         }
@@ -178,7 +238,7 @@ impl<'a> Machine<'a> {
         };
         let (len, size) = (period + self.capacity, ty.wide().size());
         if self.registers[step].is_empty() {
-            let mut table = vec![0; (len * size).div_ceil(8)];
+            let mut table = lines(len * size);
             with_type!(ty, T => {
                 let values = &mut bytemuck::cast_slice_mut(&mut table)[..len];
                 self.memory.load::<T>(load, &self.walks[load], &(0..len), values)
@@ -206,7 +266,7 @@ impl<'a> Machine<'a> {
     fn in_memory(&self, operand: usize) -> Option<*mut u8> {
         let own = self.memory.plan.operands[operand];
         let offset = (own.ty == own.ty.wide() && own.access.is_some())
-            .then(|| self.walks[operand].contiguous(&self.piece))??;
+            .then(|| self.walks[operand].spaced(&self.piece, 1))??;
         Some(
             self.memory
                 .at::<u8>(operand, offset * own.ty.size() as isize),

@@ -1,11 +1,15 @@
 //! Where a plan's operands are, and loads and stores of a piece.
 
 use std::ops::Range;
+use std::slice;
 use std::sync::OnceLock;
 
 use smallvec::SmallVec;
 
-use super::vectorised;
+use super::{operations, vectorised};
+use crate::DType;
+use crate::kernel::F16;
+use crate::libraries::cpu::Narrow;
 use crate::library::Call;
 use crate::tensor::class::Primitive;
 use crate::tensor::layout::MAX_RANK;
@@ -54,14 +58,24 @@ impl Walk {
         (self.axes[0].1 == 0).then(|| self.axes[1..].iter().map(|axis| axis.0).product())
     }
 
-    /// The offset of a piece whose elements are consecutive.
-    pub(super) fn contiguous(&self, piece: &Range<usize>) -> Option<isize> {
-        let (len, stride) = self.axes[self.axes.len() - 1];
-        let mut start = None;
-        if stride == 1 && piece.start % len + piece.len() <= len {
-            self.runs(piece, |offset, _, _| start = Some(offset));
+    /// The stride of the innermost axis.
+    pub(super) fn stride(&self) -> isize {
+        self.axes[self.axes.len() - 1].1
+    }
+
+    /// The offset of a piece whose elements are all `stride` apart.
+    #[inline]
+    pub(super) fn spaced(&self, piece: &Range<usize>, stride: isize) -> Option<isize> {
+        match self.axes[..] {
+            _ if self.stride() != stride => None,
+            [_] => Some(self.offset + piece.start as isize * stride),
+            [.., (len, _)] if piece.start % len + piece.len() <= len => {
+                let mut start = None;
+                self.runs(piece, |offset, _, _| start = Some(offset));
+                start
+            }
+            _ => None,
         }
-        start
     }
 
     /// Calls `visit` with the offset, the stride and the positions of each evenly spaced run of a piece.
@@ -72,6 +86,13 @@ impl Walk {
         mut visit: impl FnMut(isize, isize, Range<usize>),
     ) {
         let (axes, last) = (&self.axes[..], self.axes.len() - 1);
+        if let [(_, stride)] = *axes {
+            return visit(
+                self.offset + piece.start as isize * stride,
+                stride,
+                0..piece.len(),
+            );
+        }
         let (mut indices, mut rest, mut offset) = ([0; MAX_RANK], piece.start, self.offset);
         for (index, &(len, stride)) in indices.iter_mut().zip(axes).rev() {
             (*index, rest) = (rest % len, rest / len);
@@ -142,6 +163,17 @@ impl<'a> Memory<'a> {
             // A constant stride lets the loop be vectorised. The parts of complex numbers have 2.
             match stride {
                 0 => values.fill(read(0)),
+                // `memcpy` is quicker than a loop for the short runs of a broadcast or a slice.
+                // SAFETY: the elements are the plan's, and the register is no operand's memory.
+                1 if T::DTYPE == T::DTYPE.wide() => unsafe {
+                    (values.as_mut_ptr()).copy_from_nonoverlapping(start.cast(), values.len())
+                },
+                1 if T::DTYPE == DType::F16 => {
+                    // SAFETY: the elements are the plan's.
+                    let halves = unsafe { slice::from_raw_parts(start.cast(), values.len()) };
+                    F16::widen_slice(halves, bytemuck::cast_slice_mut(values))
+                }
+                -1 => spaced(-1),
                 1 => spaced(1),
                 2 => spaced(2),
                 _ => spaced(stride),
@@ -162,14 +194,21 @@ impl<'a> Memory<'a> {
         values: &[T::Wide],
     ) {
         let store = |offset, stride, positions: Range<usize>| {
-            let (start, values) = (
-                self.at::<T>(target, offset),
-                values[positions].iter().zip(0..),
-            );
+            let (start, run) = (self.at::<T>(target, offset), &values[positions]);
+            let values = run.iter().zip(0..);
             // SAFETY: the elements are the plan's, and this thread's.
             let write =
                 |at: isize, value: &T::Wide| unsafe { start.offset(at).write(T::exactly(*value)) };
             match stride {
+                // SAFETY: as for `write`.
+                1 if T::DTYPE == T::DTYPE.wide() => unsafe {
+                    start.copy_from(run.as_ptr().cast(), run.len())
+                },
+                1 if T::DTYPE == DType::F16 => {
+                    // SAFETY: as for `write`.
+                    let halves = unsafe { slice::from_raw_parts_mut(start.cast(), run.len()) };
+                    operations::to_halves(bytemuck::cast_slice(run), halves)
+                }
                 1 => values.for_each(|(value, at)| write(at, value)),
                 _ => values.for_each(|(value, at)| write(at * stride, value)),
             }
@@ -178,6 +217,52 @@ impl<'a> Memory<'a> {
             #[inline(always)]
             || walk.runs(piece, store),
         );
+    }
+
+    /// Writes the real and the imaginary parts of a piece, whose first element is at `offset`.
+    pub(super) fn store_pairs<W: Copy>(
+        &self,
+        target: usize,
+        offset: isize,
+        [real, imaginary]: [&[W]; 2],
+    ) {
+        // SAFETY: the elements are the plan's, and this thread's.
+        let pairs =
+            unsafe { slice::from_raw_parts_mut(self.at::<W>(target, offset).cast(), real.len()) };
+        vectorised(
+            #[inline(always)]
+            || {
+                for (pair, (&real, &imaginary)) in pairs.iter_mut().zip(real.iter().zip(imaginary))
+                {
+                    *pair = [real, imaginary];
+                }
+            },
+        );
+    }
+
+    /// Copies a piece's bytes from one operand to another, if it is contiguous in one of them and
+    /// has contiguous runs in the other. Returns whether it did.
+    pub(super) fn copy(
+        &self,
+        operands: [usize; 2],
+        walks: [&Walk; 2],
+        piece: &Range<usize>,
+    ) -> bool {
+        let size = self.plan.operands[operands[0]].ty.size();
+        let whole = (0..2).find_map(|side| Some((side, walks[side].spaced(piece, 1)?)));
+        let Some((side, start)) = whole.filter(|_| walks.iter().all(|walk| walk.stride() == 1))
+        else {
+            return false;
+        };
+        walks[1 - side].runs(piece, |offset, _, positions| {
+            let mut offsets = [offset; 2];
+            offsets[side] = start + positions.start as isize;
+            let [from, to] =
+                [0, 1].map(|at| self.at::<u8>(operands[at], offsets[at] * size as isize));
+            // SAFETY: the elements are the plan's, and the target's are this thread's.
+            unsafe { to.copy_from(from, positions.len() * size) };
+        });
+        true
     }
 }
 

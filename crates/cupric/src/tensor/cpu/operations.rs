@@ -4,6 +4,9 @@ use bytemuck::Pod;
 use num_traits::AsPrimitive;
 
 use super::vectorised;
+use crate::DType;
+use crate::kernel::F16;
+use crate::libraries::cpu::Narrow;
 use crate::tensor::class::Primitive;
 use crate::tensor::functions::Function;
 use crate::tensor::program::Op;
@@ -186,7 +189,38 @@ pub(super) fn round_to_odd(values: &[f64], results: &mut [f32]) {
     });
 }
 
+/// Rounds to `F16`, with the processor's instruction if it has one.
+pub(super) fn to_halves(values: &[f32], halves: &mut [F16]) {
+    #[cfg(target_arch = "x86_64")]
+    if is_x86_feature_detected!("f16c") {
+        #[target_feature(enable = "f16c")]
+        fn with_f16c(values: &[f32], halves: &mut [F16]) {
+            use std::arch::x86_64::{_MM_FROUND_TO_NEAREST_INT, _mm256_cvtps_ph};
+            let ((values, rest), (halves, last)) =
+                (values.as_chunks::<8>(), halves.as_chunks_mut::<8>());
+            for (halves, &values) in halves.iter_mut().zip(values) {
+                *halves = bytemuck::cast(_mm256_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(
+                    bytemuck::cast(values),
+                ));
+            }
+            (last.iter_mut().zip(rest)).for_each(|(half, &value)| *half = F16::narrow(value));
+        }
+        // SAFETY: the processor has the feature.
+        return unsafe { with_f16c(values, halves) };
+    }
+    zip([values; 2], halves, |value, _| F16::narrow(value));
+}
+
 pub(super) fn narrow<T: Primitive>(values: &mut [T::Wide]) {
+    if T::DTYPE == DType::F16 {
+        let mut halves = [F16::default(); 256];
+        for values in bytemuck::cast_slice_mut::<_, f32>(values).chunks_mut(halves.len()) {
+            let halves = &mut halves[..values.len()];
+            to_halves(values, halves);
+            F16::widen_slice(halves, values);
+        }
+        return;
+    }
     vectorised(
         #[inline(always)]
         || {

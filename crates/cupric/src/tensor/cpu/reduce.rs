@@ -15,7 +15,7 @@ use crate::tensor::plan::{Anchor, count};
 use crate::tensor::program::Op;
 
 /// Minimum number of rows for vectorising across rows rather than along them.
-const MIN_ACROSS: usize = 32;
+const MIN_ACROSS: usize = 8;
 /// A bound on the partial totals that are held at once.
 const MAX_PARTS: usize = 256;
 /// Short rows are taken several at a time, up to this many elements, since each uniform step costs
@@ -29,7 +29,7 @@ enum Way {
     Held,
     /// A piece is a part of one row, and the cores share the row.
     Long,
-    /// A piece is one element of each of many rows.
+    /// A piece is one element of each of many rows, or several if those are all the rows.
     Across,
 }
 
@@ -225,7 +225,11 @@ impl<'a> Rows<'a> {
     ) -> Vec<S> {
         let spread = self.spread(pass, &machines.rows);
         let visit_part = |elements: &mut Machine<'a>, part: Range<usize>| {
-            let (mut state, piece) = (state(), if self.way == Way::Across { 1 } else { PIECE });
+            let mut state = state();
+            let piece = match self.way {
+                Way::Across if batch.len() < self.count => 1,
+                _ => PIECE / batch.len(),
+            };
             for along in ranges(part, piece) {
                 let start = match self.way {
                     Way::Across => along.start * self.count + batch.start,

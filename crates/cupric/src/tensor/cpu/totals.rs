@@ -89,14 +89,30 @@ fn fold<W: Copy, T: Copy>(
     term: impl Fn(W) -> T,
     join: impl Fn(T, T) -> T,
 ) -> T {
+    // Long runs fill several vectors, so that no step waits for the one before it.
+    let (long, values) = values.as_chunks::<{ 4 * LANES }>();
     let (runs, rest) = values.as_chunks::<LANES>();
     let total = rest
         .iter()
         .fold(start, |total, &value| join(total, term(value)));
-    if runs.is_empty() {
+    if long.is_empty() && runs.is_empty() {
         return total;
     }
     let mut lanes = [start; LANES];
+    if !long.is_empty() {
+        let mut all = [start; 4 * LANES];
+        for run in long {
+            for (lane, &value) in all.iter_mut().zip(run) {
+                *lane = join(*lane, term(value));
+            }
+        }
+        for (lane, at) in lanes.iter_mut().zip(0..) {
+            *lane = join(
+                join(all[at], all[at + LANES]),
+                join(all[at + 2 * LANES], all[at + 3 * LANES]),
+            );
+        }
+    }
     for run in runs {
         for (lane, &value) in lanes.iter_mut().zip(run) {
             *lane = join(*lane, term(value));
@@ -232,7 +248,7 @@ impl Totals {
         );
     }
 
-    /// Adds the machine's piece, which has one term for each row.
+    /// Adds the machine's piece, which has a term for each row, once or more.
     pub(super) fn add_across(&mut self, machine: &Machine<'_>) {
         let (first, has_indices) = (self.step.argument(0), !self.indices.is_empty());
         let indices = if has_indices {
@@ -256,16 +272,18 @@ impl Totals {
     }
 
     fn across<W: Wide>(&mut self, values: &[W], indices: &[i64], term: impl Fn(W) -> W::Total) {
-        let pairs = cast_slice_mut::<_, W::Total>(&mut self.values)
-            .iter_mut()
-            .zip(values);
+        let totals = cast_slice_mut::<_, W::Total>(&mut self.values);
+        let rows = totals.len();
         with_join!(self.reduction, join => vectorised(
             #[inline(always)]
-            || {
+            || for (number, values) in values.chunks_exact(rows).enumerate() {
+                let pairs = totals.iter_mut().zip(values);
                 if indices.is_empty() {
-                    return pairs.for_each(|(total, &value)| *total = join(*total, term(value)));
+                    pairs.for_each(|(total, &value)| *total = join(*total, term(value)));
+                    continue;
                 }
-                for ((total, &value), (at, &index)) in pairs.zip(self.indices.iter_mut().zip(indices)) {
+                let indices = self.indices.iter_mut().zip(&indices[number * rows..]);
+                for ((total, &value), (at, &index)) in pairs.zip(indices) {
                     join_at(join, (total, at), (term(value), index));
                 }
             },

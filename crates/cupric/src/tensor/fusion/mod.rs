@@ -77,7 +77,9 @@ pub(super) fn evaluate(node: &Arc<Node>, may_repeat: bool) -> Result<()> {
         None => Ok(()),
         Some((piece, place)) => {
             let mut jobs = Jobs::new();
-            Job::of(node, piece, &place).for_each(|job| jobs.push(job));
+            for job in Job::of(node, piece, &place) {
+                jobs.push(job);
+            }
             run(&node.stream_state, &mut jobs)?;
             drop(node.resolve(place));
             Ok(())
@@ -134,7 +136,9 @@ pub(super) fn group(node: &Arc<Node>, may_reduce: bool) -> Result<Group> {
         match obstacle {
             Obstacle::Rows => scope.has_rows = false,
             Obstacle::Node(input, _) => evaluate(&input, true)?,
-            _ => evaluate(node, true)?,
+            Obstacle::Full if jobs.len() > 1 => evaluate(node, true)?,
+            // Another thread has computed what was in the way.
+            _ => {}
         }
     }
 }
@@ -145,6 +149,10 @@ fn prepare(node: &Arc<Node>, may_repeat: bool) -> Result<Option<(Option<Box<View
     let Source::Pending(pending) = &state.source else {
         return Ok(None);
     };
+    assert!(
+        !state.source.is_scatter(),
+        "its strides are those of its own target"
+    );
     let distinct = may_repeat.then(|| node.distinct_shape(&state.source));
     if let [Input::Edge(edge)] = &pending.inputs[..]
         && let Some(view) = mapping::Step::of(&pending.operation, node)
@@ -242,7 +250,6 @@ fn run_some<'a>(
                 scope = Scope::default();
             }
             Obstacle::Full => {
-                debug_assert!(jobs.len() > 1, "a single job has an input to compute first");
                 let half = jobs.len().div_ceil(2);
                 jobs.drain(half..)
                     .rev()

@@ -104,6 +104,10 @@ impl Source {
         }
     }
 
+    pub(super) fn is_scatter(&self) -> bool {
+        matches!(self, Self::Pending(Pending { operation: Operation::Map(op), .. }) if op.is_scatter())
+    }
+
     fn inputs(&self) -> &[Input] {
         match self {
             Self::Place(_) => &[],
@@ -120,7 +124,7 @@ impl Source {
         self.place().into_iter().chain(inputs)
     }
 
-    fn edges(&self) -> impl Iterator<Item = &Edge> {
+    pub(super) fn edges(&self) -> impl Iterator<Item = &Edge> {
         self.inputs().iter().filter_map(|input| match input {
             Input::Edge(edge) => Some(edge),
             _ => None,

@@ -52,7 +52,7 @@ impl Node {
     }
 
     /// The bytes that the node would take in place of a load's storage, if that is large.
-    #[inline]
+    #[inline(always)]
     fn need<'a>(&self, source: &Source, load: &'a Load) -> Option<(&'a Arc<Storage>, usize)> {
         let storage = load.storage.as_ref().filter(|storage| storage.is_large())?;
         let len = match source {
@@ -72,16 +72,21 @@ impl Node {
     }
 
     /// Calls `visit` with each load of a storage, but for one that follows another of the same.
-    #[inline]
+    #[inline(always)]
     fn each_storage<'a>(source: &'a Source, mut visit: impl FnMut(&'a Load, &'a Storage)) {
+        let inputs = match source {
+            Source::Place(place) => return visit(place, place.storage()),
+            Source::Pending(pending) => &pending.inputs,
+        };
         let mut last = std::ptr::null();
-        source.loads().for_each(|load| {
-            if let Some(storage) = load.storage.as_deref()
+        for input in inputs {
+            if let Input::Load(load) = input
+                && let Some(storage) = load.storage.as_deref()
                 && !std::ptr::eq(std::mem::replace(&mut last, storage), storage)
             {
                 visit(load, storage);
             }
-        });
+        }
     }
 
     /// Registers the node with the storage that its new source reads.

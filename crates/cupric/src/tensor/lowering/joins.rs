@@ -42,10 +42,11 @@ impl Value {
             shape[axis] = shape[axis].saturating_add(other[axis]);
         }
         let (shape, ty) = (shape_of(&shape)?, first.ty());
+        if shape.contains(&0) {
+            return Self::zeros(stream_state, shape, ty);
+        }
         // A part without elements has no index that could reach it.
-        let parts = parts
-            .iter()
-            .filter(|part| part.len() > 0 || shape.contains(&0));
+        let parts = parts.iter().filter(|part| part.len() > 0);
         let ends = parts.clone().scan(0, |end, part| {
             *end += part.shape()[axis];
             Some(*end)

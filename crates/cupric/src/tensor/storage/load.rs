@@ -34,6 +34,7 @@ impl Load {
     }
 
     /// The real part, 0, or the imaginary part, 1, of complex elements. Real ones have only part 0.
+    #[inline]
     pub(in crate::tensor) fn part(&self, part: usize) -> Self {
         let mut load = self.clone();
         if self.ty.is_complex() {

@@ -5,6 +5,7 @@
 
 mod load;
 
+use std::cell::RefCell;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, Weak};
@@ -22,6 +23,11 @@ use crate::{Buffer, Result};
 pub(super) const MAX_WASTE: usize = 8;
 /// Freeing smaller storage is not worth the kernel that copies its readers out.
 const MIN_GIVEN_UP_BYTES: usize = 4096;
+
+thread_local! {
+    /// While this thread gives up some storage, the storage that is to follow.
+    static WASTED: RefCell<Option<Vec<Arc<Storage>>>> = const { RefCell::new(None) };
+}
 
 /// A node that reads some storage.
 pub(super) trait Reader: Send + Sync {
@@ -154,11 +160,30 @@ impl Storage {
 
     /// Records that a reader needs the storage no more. If the others need little of it, they
     /// leave. The caller must hold no node's lock.
-    pub(super) fn remove_need(&self, bytes: usize) {
+    pub(super) fn remove_need(self: Arc<Self>, bytes: usize) {
         let rest = self.needed_bytes.fetch_sub(bytes, Relaxed) - bytes;
+        if !self.is_wasted_on(rest) || capture::is_capturing() {
+            return;
+        }
+        // Computing a reader can leave other storage wasted in turn, along a chain of any length.
+        _ = WASTED.try_with(|wasted| {
+            if let Some(later) = &mut *wasted.borrow_mut() {
+                return later.push(self);
+            }
+            wasted.replace(Some(Vec::new()));
+            let mut next = Some(self);
+            while let Some(storage) = next {
+                storage.give_up();
+                next = wasted.borrow_mut().as_mut().and_then(Vec::pop);
+            }
+            wasted.take();
+        });
+    }
+
+    /// Has the readers leave, so that the memory is freed.
+    fn give_up(&self) {
         let device = self.block.stream_state.stream.device();
-        if self.is_wasted_on(rest)
-            && self.loans() == 0
+        if self.loans() == 0
             && self.users.lock().owner().is_none()
             && device.check_usable().is_ok()
             && self

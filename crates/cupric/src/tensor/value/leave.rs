@@ -47,6 +47,10 @@ impl Node {
         if reason == Reason::Waste && self.birth.is_some() {
             return Ok(false);
         }
+        // A scatter has no elements of its own, and is gone once its caller has queued it.
+        if self.state.lock().source.is_scatter() {
+            return Ok(false);
+        }
         if !self.is_held() {
             let consumers = self.consumers();
             // A node that is broadcast is cheaper to store than its consumers are.

@@ -66,6 +66,10 @@ impl Inliner<'_> {
         parts: &[Input],
         outer: Mapping<'_>,
     ) -> Inlined {
+        if self.group.shape.contains(&0) {
+            // An empty loop reaches no part, and its group never runs.
+            return self.scalar(Scalar::for_dtype(node.ty, 0.0).narrowed(node.ty));
+        }
         let indices = self.map(outer, &Layout::along(&node.shape, axis))?;
         let Layout { offset, strides } = indices.layout;
         let looped = &self.group.shape;

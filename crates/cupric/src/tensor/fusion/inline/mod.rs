@@ -102,6 +102,22 @@ fn first(node: &Arc<Node>, cause: Cause) -> Box<Obstacle> {
     Box::new(Obstacle::Node(node.clone(), cause))
 }
 
+/// The pending input of a node that costs most.
+fn costliest_input(node: &Arc<Node>) -> Option<Arc<Node>> {
+    let state = node.state.lock();
+    let cost = |input: &Arc<Node>| match &input.state.lock().source {
+        Source::Pending(pending) => Some(pending.summary.cost),
+        Source::Place(_) => None,
+    };
+    let inputs = state
+        .source
+        .edges()
+        .filter_map(|edge| Some((cost(&edge.node)?, &edge.node)));
+    inputs
+        .max_by_key(|(cost, _)| *cost)
+        .map(|(_, input)| input.clone())
+}
+
 impl<'a> Inliner<'a> {
     /// Begins an attempt at jobs of one shape.
     #[inline]
@@ -134,9 +150,12 @@ impl<'a> Inliner<'a> {
             outer: None,
         });
         let inlined = (jobs.iter()).try_for_each(|job| self.job(job, to_totals.as_ref()));
-        inlined
-            .and_then(|()| self.choose_anchor())
-            .map_err(|obstacle| *obstacle)?;
+        let inlined = inlined.and_then(|()| self.choose_anchor());
+        inlined.map_err(|obstacle| match (*obstacle, jobs) {
+            (Obstacle::Full, [job]) => costliest_input(job.node)
+                .map_or(Obstacle::Full, |input| Obstacle::Node(input, Cause::Cost)),
+            (obstacle, _) => obstacle,
+        })?;
         for (number, visit) in self.visits.iter().enumerate() {
             let is_same = |other: &Visit| Arc::ptr_eq(&other.node, &visit.node);
             if !self.visits[..number].iter().any(is_same)
@@ -168,7 +187,10 @@ impl<'a> Inliner<'a> {
             }
         };
         let step = self.with_type(step, job.target.ty)?;
-        let target = job.target.with(self.map(outer, &job.target.layout)?.layout);
+        let mut target = job.target.clone();
+        if outer.is_some() {
+            target.layout = self.map(outer, &target.layout)?.layout;
+        }
         self.group.outputs.push(Output { step, target });
         Ok(())
     }
@@ -185,7 +207,7 @@ impl<'a> Inliner<'a> {
         self.jobs.iter().any(|job| Arc::ptr_eq(job.node, node))
     }
 
-    #[inline]
+    #[inline(always)]
     fn map(&self, mapping: Mapping<'_>, layout: &Layout) -> Inlined<Mapped> {
         mapping::map(mapping, layout).map_err(|step| match step {
             mapping::Step::Reshape(.., Some(node)) => first(node, Cause::Other),
@@ -408,7 +430,7 @@ impl<'a> Inliner<'a> {
     }
 
     /// Appends a step unless the group has it already, and returns its number.
-    #[inline]
+    #[inline(always)]
     fn push<const N: usize>(&mut self, op: Op, ty: DType, earlier: [u8; N]) -> Inlined {
         let (group, arguments) = (
             &mut self.group,

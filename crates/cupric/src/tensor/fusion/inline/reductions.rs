@@ -113,7 +113,9 @@ impl Inliner<'_> {
         stream_state: &Arc<StreamState>,
     ) -> Result<Vec<(Arc<Node>, Load)>> {
         let mut stored = Vec::new();
+        // A failed check would spoil every output.
         if self.group.anchor == Anchor::None
+            || !self.group.checks.is_empty()
             || self.group.steps.iter().any(|step| step.op == Op::Fallback)
         {
             return Ok(stored);
