@@ -56,7 +56,7 @@ fn random_products<T: Model>() -> Result<()> {
         check::<T>(&mut case, batches, sizes)
     })
 }
-for_types!(random_products: u8 i32 i64 F16 Bf16 f32 f64);
+for_types!(random_products: u8 i8 i16 i32 i64 u64 F16 Bf16 f32 f64);
 
 #[test]
 fn a_vector_is_a_row_or_a_column() -> Result<()> {

@@ -106,16 +106,6 @@ impl Value {
             return Value::zeros(self.stream_state(), shape, self.ty());
         }
 
-        let blas = if self.ty().is_float() {
-            self.stream_state().blas()?
-        } else {
-            None
-        };
-        if self.ty().is_complex() && blas.is_none() {
-            let ([a, b], [c, d]) = (self.parts()?, other.parts()?);
-            let real = a.matmul(&c, math)?.binary(Op::Sub, &b.matmul(&d, math)?)?;
-            return real.complex(&a.matmul(&d, math)?.binary(Op::Add, &b.matmul(&c, math)?)?);
-        }
         let has_tensor_cores = self
             .stream_state()
             .stream
@@ -125,11 +115,24 @@ impl Value {
             .is_some_and(|own| own.major >= 8);
         let is_large = count == 1 || m.saturating_mul(n).saturating_mul(k) >= MIN_FOR_TENSOR_CORES;
         let suits_tensor_cores = has_tensor_cores && is_large;
+        let is_cpu = !self.stream_state().stream.device().is_gpu();
+        let blas =
+            if self.ty().is_float() || self.ty().size() == 1 && (is_cpu || suits_tensor_cores) {
+                self.stream_state().blas()?
+            } else {
+                None
+            };
+        if self.ty().is_complex() && blas.is_none() {
+            let ([a, b], [c, d]) = (self.parts()?, other.parts()?);
+            let real = a.matmul(&c, math)?.binary(Op::Sub, &b.matmul(&d, math)?)?;
+            return real.complex(&a.matmul(&d, math)?.binary(Op::Add, &b.matmul(&c, math)?)?);
+        }
         let ty = match self.ty() {
             ty if ty.is_half() && (blas.is_some() || suits_tensor_cores) => ty,
             ty if ty.is_complex() => ty,
             // The low bits of sums and products do not depend on the sign.
             DType::U64 => DType::I64,
+            DType::U8 | DType::I8 if blas.is_some() => DType::I8,
             ty => ty.wide(),
         };
         let (a, b) = (
@@ -142,23 +145,25 @@ impl Value {
             Some(layout) if b.layout.strides[0] == 0 => ([1, count * m, k, n], a.with(layout)),
             _ => ([count, m, k, n], a),
         };
-        let c = self.stream_state().allocate(ty, &shape)?;
+        let sums = if ty == DType::I8 { DType::I32 } else { ty };
+        let c = self.stream_state().allocate(sums, &shape)?;
         let product = Matmul {
             stream_state: self.stream_state(),
             sizes,
             places: [&a, &b, &c],
         };
         match (ty, blas.map(|blas| blas.clone().with_math(math))) {
-            (DType::F16, Some(blas)) => product.by_blas::<F16, _>(&blas, [1.0, 0.0]),
-            (DType::Bf16, Some(blas)) => product.by_blas::<Bf16, _>(&blas, [1.0, 0.0]),
-            (DType::F32, Some(blas)) => product.by_blas::<f32, _>(&blas, [1.0, 0.0]),
+            (DType::I8, Some(blas)) => product.by_blas::<i8, i32, _>(&blas, [1, 0]),
+            (DType::F16, Some(blas)) => product.by_blas::<F16, F16, _>(&blas, [1.0, 0.0]),
+            (DType::Bf16, Some(blas)) => product.by_blas::<Bf16, Bf16, _>(&blas, [1.0, 0.0]),
+            (DType::F32, Some(blas)) => product.by_blas::<f32, f32, _>(&blas, [1.0, 0.0]),
             (DType::C32, Some(blas)) => {
-                product.by_blas::<Complex32, _>(&blas, [Complex32::ONE, Complex32::ZERO])
+                product.by_blas::<Complex32, Complex32, _>(&blas, [Complex32::ONE, Complex32::ZERO])
             }
             (DType::C64, Some(blas)) => {
-                product.by_blas::<Complex64, _>(&blas, [Complex64::ONE, Complex64::ZERO])
+                product.by_blas::<Complex64, Complex64, _>(&blas, [Complex64::ONE, Complex64::ZERO])
             }
-            (_, Some(blas)) => product.by_blas::<f64, _>(&blas, [1.0, 0.0]),
+            (_, Some(blas)) => product.by_blas::<f64, f64, _>(&blas, [1.0, 0.0]),
             (DType::F16, _) => product.on_tensor_cores::<F16>(),
             (DType::Bf16, _) => product.on_tensor_cores::<Bf16>(),
             (DType::F32, _) => product.by_tiles::<f32>(),
@@ -211,12 +216,12 @@ struct Matmul<'a> {
 }
 
 impl<'a> Matmul<'a> {
-    fn views<T: bytemuck::Pod>(
+    fn views<T: bytemuck::Pod, U: bytemuck::Pod>(
         &self,
-    ) -> (Strided<'a, T, 3>, Strided<'a, T, 3>, StridedMut<'a, T, 3>) {
+    ) -> (Strided<'a, T, 3>, Strided<'a, T, 3>, StridedMut<'a, U, 3>) {
         let ([count, m, k, n], [a, b, c]) = (self.sizes, self.places);
         let result =
-            Layout::packed(&[count, m, n]).strided::<T, 3>(c.storage().region(), &[count, m, n]);
+            Layout::packed(&[count, m, n]).strided::<U, 3>(c.storage().region(), &[count, m, n]);
         (
             a.strided(&[count, m, k]),
             b.strided(&[count, k, n]),
@@ -224,17 +229,17 @@ impl<'a> Matmul<'a> {
         )
     }
 
-    fn by_blas<T: Multiplicand<T, Factor = F>, F: blas::Element>(
+    fn by_blas<T: Multiplicand<U, Factor = F>, U: blas::Element, F: blas::Element>(
         &self,
         blas: &Blas,
         [one, zero]: [F; 2],
     ) -> Result<()> {
-        let (a, b, c) = self.views::<T>();
+        let (a, b, c) = self.views::<T, U>();
         blas.gemm_batched(blas::Factor::Host(one), a, b, blas::Factor::Host(zero), c)
     }
 
     fn on_tensor_cores<T: GemmInput<T>>(&self) -> Result<()> {
-        let (a, b, mut c) = self.views::<T>();
+        let (a, b, mut c) = self.views::<T, T>();
         (0..self.sizes[0]).try_for_each(|at| {
             let (a, b, c) = (a.matrix(at)?, b.matrix(at)?, c.view_mut().matrix(at)?);
             ops::gemm(&self.stream_state.stream, a, b, c, GemmOptions::default())
@@ -242,7 +247,7 @@ impl<'a> Matmul<'a> {
     }
 
     fn by_tiles<T: Term + MultiplyInstance>(&self) -> Result<()> {
-        let ((a, b, c), [count, m, k, n]) = (self.views::<T>(), self.sizes);
+        let ((a, b, c), [count, m, k, n]) = (self.views::<T, T>(), self.sizes);
         let grid = self
             .stream_state
             .stream
