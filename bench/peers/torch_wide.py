@@ -57,7 +57,7 @@ def make(spec: dict[str, Any]) -> Any:
 def prepare(request: dict[str, Any], way: str) -> Callable[[], Any]:
     scope = dict(zip("abcdefgh", map(make, request["inputs"])), torch=torch, F=torch.nn.functional)
     names = "abcdefgh"[: len(request["inputs"])]
-    exec(request["setup"], scope)
+    exec(request["setup"], scope)  # noqa: S102 - the cases are the benchmark's own
     work = eval(f"lambda {', '.join(names)}: {request['work']}", scope)
     work = torch.compile(work) if way == "compile" else work
     inputs = [scope[name] for name in names]
@@ -83,7 +83,7 @@ def main() -> None:
             m_trim_threshold, m_mmap_max = -1, -4
             ctypes.CDLL(None).mallopt(m_trim_threshold, -1)
             ctypes.CDLL(None).mallopt(m_mmap_max, 0)
-    run: Callable[[], Any] = lambda: None  # noqa: E731
+    run: Callable[[], Any] = lambda: None
     for line in sys.stdin:
         request = json.loads(line)
         if isinstance(request, int):

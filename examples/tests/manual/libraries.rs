@@ -290,3 +290,40 @@ fn tensors() -> Result<()> {
     assert_eq!(y.to_vec()?, [5.0; 4]);
     Ok(())
 }
+
+#[test]
+fn fusion() -> Result<()> {
+    use cupric::tensor::{self, Keep};
+
+    let stream = stream()?;
+    let x = Tensor::from_slice(&stream, &[300.0f32, -300.0], [1, 2])?;
+    let weight = Tensor::from_slice(&stream, &[2.0, 3.0], [2])?;
+    let (parameters, first_moment, second_moment) = (&x + 1.0, &x * 0.5, x.square());
+    let before = tensor::statistics().kernels;
+    let y = &x * (x.square().mean_over(Keep(-1)) + 1e-5).rsqrt() * &weight;
+    tensor::eval(&[&parameters, &first_moment, &second_moment])?;
+    assert_eq!(y.round().to_vec()?, [2.0, -3.0]);
+    assert_eq!(first_moment.to_vec()?, [150.0, -150.0]);
+    assert_eq!(tensor::statistics().kernels - before, 2);
+    Ok(())
+}
+
+#[test]
+fn shards() -> Result<()> {
+    use cupric::tensor::SafeTensors;
+
+    let (stream, folder) = (stream()?, tempfile::tempdir().unwrap());
+    let (folder, mut shard) = (folder.path(), SafeTensors::new());
+    shard.insert("model.norm.weight", &Tensor::<Bf16>::ones(&stream, [2])?)?;
+    shard.write(folder.join("first.safetensors"))?;
+    let index = r#"{"weight_map": {"model.norm.weight": "first.safetensors"}}"#;
+    std::fs::write(folder.join("model.safetensors.index.json"), index).unwrap();
+
+    let model = SafeTensors::read(folder.join("model.safetensors.index.json"))?;
+    for name in model.names() {
+        println!("{name}: {} {:?}", model.dtype(name)?, model.shape(name)?);
+    }
+    let norm: Tensor<f32> = model.get_as(&stream, "model.norm.weight")?;
+    assert_eq!(norm.to_vec()?, [1.0; 2]);
+    Ok(())
+}

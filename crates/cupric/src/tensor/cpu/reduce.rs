@@ -15,7 +15,7 @@ use crate::tensor::plan::{Anchor, count};
 use crate::tensor::program::Op;
 
 /// Minimum number of rows for vectorising across rows rather than along them.
-const MIN_ACROSS: usize = 8;
+const MIN_ACROSS: usize = 32;
 /// A bound on the partial totals that are held at once.
 const MAX_PARTS: usize = 256;
 /// Short rows are taken several at a time, up to this many elements, since each uniform step costs
