@@ -157,7 +157,7 @@ fn time(stream: &Stream, draw: &Draw, mut case: Case, peer: &mut Python) -> Resu
     let differing = ours
         .iter()
         .zip(&theirs)
-        .filter(|(a, b)| a != b && !((*a - *b).abs() <= bound));
+        .filter(|(a, b)| a.is_nan() || b.is_nan() || (*a - *b).abs() > bound);
     if let Some((ours, theirs)) = differing.into_iter().nth(case.ties) {
         bail!("the results differ: {ours} against {theirs}");
     }

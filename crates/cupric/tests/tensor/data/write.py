@@ -1,6 +1,7 @@
 """Writes the files in this folder, with numpy, ml_dtypes and safetensors."""
 
 from pathlib import Path
+from typing import Any
 
 import ml_dtypes
 import numpy as np
@@ -11,12 +12,12 @@ HERE = Path(__file__).parent
 VALUES = np.array([[0, 1, 2], [3, 6, 112]])
 
 
-def of(dtype):
+def of(dtype: Any) -> Any:
     dtype = np.dtype(dtype)
     return (VALUES * (1 - 2j) if dtype.kind == "c" else VALUES).astype(dtype)
 
 
-types = "b1 u1 i1 u2 i2 u4 i4 u8 i8 f2 f4 f8 c8 c16".split()
+types = ["b1", "u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", "f2", "f4", "f8", "c8", "c16"]
 arrays = {name: of("<" + name) for name in types}
 turned = {name + " turned": np.asfortranarray(of(">" + name)) for name in types}
 odd = {"scalar": np.float32(1.5), "empty": np.zeros((3, 0)), "a/é": np.array(["text"])}
