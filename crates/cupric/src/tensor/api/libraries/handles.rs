@@ -1,5 +1,10 @@
 //! The cache of the libraries' handles and plans, which are slow to make.
 
+#![cfg_attr(
+    not(any(feature = "dnn", feature = "solver", feature = "sparse")),
+    allow(dead_code, reason = "the libraries are optional")
+)]
+
 use std::any::Any;
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::{Arc, OnceLock, Weak};
